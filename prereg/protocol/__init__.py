@@ -1,0 +1,1 @@
+"""Read, validate and resolve a protocol into frozen dataclasses."""

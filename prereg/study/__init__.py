@@ -1,0 +1,1 @@
+"""A study on disk: its folders, records, journal, grid, streams and result types."""

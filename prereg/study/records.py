@@ -1,0 +1,102 @@
+"""What a run stores: one line for each answer and label, and one file for each subject."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from prereg.study.grid import Cell
+
+# `end`: the model chose to stop. `length`: it reached max_new_tokens.
+Ending = Literal["end", "length"]
+
+
+class Record(msgspec.Struct, frozen=True, gc=False):
+    """Where a journal line belongs in the grid."""
+
+    unit: str
+    subject: str
+    task: str
+    wording: str
+    state: str
+    index: int
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.subject, self.task, self.wording, self.state)
+
+
+class Answer(Record, frozen=True, gc=False):
+    """`tokens` are all that were drawn, with the end token; `text` is the final answer, without thinking."""
+
+    text: str
+    ending: Ending
+    tokens: list[int]
+
+
+class Labelled(Record, frozen=True, gc=False):
+    label: str
+
+
+@dataclass(frozen=True)
+class Rung:
+    """One step of the dose ladder: the share of answers to neutral prompts that stayed fluent."""
+
+    strength: float
+    fluent_share: float
+    fluent: bool
+
+
+@dataclass(frozen=True)
+class ConceptEffect:
+    """Gain in the concept's log-probability on neutral prompts, from its own vector and from random ones."""
+
+    concept: str
+    raw_multiple: float
+    own_gain: float
+    random_gain: float
+
+
+@dataclass(frozen=True)
+class Dose:
+    """Where and how strongly a subject was injected. `block` counts from 0; `ladder` is empty if fixed."""
+
+    block: int
+    blocks: int
+    strength: float
+    median_norm: float
+    ladder: tuple[Rung, ...]
+    effects: tuple[ConceptEffect, ...]
+
+
+@dataclass(frozen=True)
+class SubjectRun:
+    """run/subjects/NAME.json. `prompts` maps task and wording to the rendered prompt, or its hash if private."""
+
+    dtype: str
+    sampler_path: str
+    prompts: dict[str, dict[str, str]]
+    dose: Dose | None
+    vectors_sha256: str | None
+
+
+@dataclass
+class Attempt:
+    """One call of `execute`. It stays `interrupted` if the process dies."""
+
+    started: str
+    lock: str
+    environment: dict[str, str]
+    ended: str | None = None
+    outcome: Literal["finished", "interrupted", "failed"] = "interrupted"
+    units: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class RunLog:
+    """run/run.json. `lock` is the full SHA-256 of the plan that the answers belong to."""
+
+    lock: str
+    attempts: list[Attempt] = field(default_factory=list)
+    format: int = 1
