@@ -1,0 +1,93 @@
+"""The `prereg` command. Each subcommand is a module here that parses, calls one function and prints."""
+
+import errno
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from prereg.cli.output import fail
+from prereg.errors import PreregError, ProtocolError
+from prereg.version import __version__
+
+COMMANDS = (
+    "init",
+    "check",
+    "plan",
+    "lock",
+    "fetch",
+    "execute",
+    "report",
+    "bundle",
+    "verify",
+    "replicate",
+    "submit",
+    "pool",
+    "amend",
+    "register",
+    "label",
+    "audit",
+    "analyze",
+    "calibrate",
+    "demo",
+)
+
+_FULL = "Free some space, then repeat the command; finished work is kept."
+_READ_ONLY = "Make it writable, or work in a copy elsewhere, then repeat the command."
+_OS_ADVICE = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EFBIG: _FULL,
+    errno.EROFS: _READ_ONLY,
+    errno.EACCES: "Check its permissions, or work in a copy elsewhere, then repeat the command.",
+    errno.EPERM: _READ_ONLY,
+}
+
+
+def _describe(error: OSError) -> str:
+    place = f" ({error.filename})" if error.filename else ""
+    advice = _OS_ADVICE.get(error.errno or 0, "Put that right, then repeat the command.")
+    return f"{error.strerror or error}{place}. {advice}"
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"prereg.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"prereg.cli.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except ProtocolError as error:
+            fail(str(error), error.exit_code, as_json, problems=error.problems)
+        except PreregError as error:
+            fail(str(error), error.exit_code, as_json)
+        except BrokenPipeError:
+            # The reader, such as `head`, has what it wanted; stop Python's own complaint at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+        except OSError as error:
+            fail(_describe(error), 1, as_json)
+        except MemoryError:
+            fail("Out of memory. Close other programs or use a larger machine, then repeat.", 1, as_json)
+        except KeyboardInterrupt:
+            fail("Interrupted. Finished work is kept: repeat the command to go on.", 1, as_json)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="prereg")
+def main() -> None:
+    """Preregister, run and replicate two tests of a language model's hedges about its own experience.
+
+    Start with `prereg demo`. Exit codes: 0 done, 1 a check or run failed, 2 bad input.
+    """

@@ -1,0 +1,93 @@
+"""Everything that reaches the terminal: results on stdout, progress and warnings on stderr."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from prereg.study.progress import Progress
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+study_argument = click.argument("study", default=".", type=click.Path(path_type=Path))
+
+# Control and bidirectional characters in a stranger's text could repaint or reorder the terminal.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(plain(text), err=err)
+
+
+def _encode_path(value: object) -> str:
+    if isinstance(value, Path):
+        return str(value)
+    raise NotImplementedError(type(value))
+
+
+def emit(result: object, as_json: bool, text: str) -> None:
+    """Print a command's result: the dataclass as JSON, or `text`."""
+    if as_json:
+        import msgspec
+
+        text = msgspec.json.format(msgspec.json.encode(result, enc_hook=_encode_path), indent=2).decode()
+    say(text)
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def stage(self, name: str, total: int | None = None, done: int = 0) -> None:
+        from tqdm import tqdm
+
+        self.close()
+        if total is None:
+            say(name, err=True)
+            return
+        self._bar = tqdm(
+            desc=plain(name),
+            total=total,
+            initial=done,
+            smoothing=0.1,
+            bar_format="{desc}: {percentage:3.0f}%|{bar}| {n}/{total} [{elapsed} gone, {remaining} left]",
+            # A log file wants a line now and then, not a redraw each second.
+            mininterval=0.1 if sys.stderr.isatty() else 20,
+        )
+
+    def advance(self, count: int) -> None:
+        if self._bar is not None:
+            self._bar.update(count)
+
+    def note(self, message: str) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(plain(f"Note: {message}"), file=sys.stderr)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    bar = _Bar()
+    try:
+        yield bar
+    finally:
+        bar.close()
+
+
+def fail(message: str, exit_code: int, as_json: bool = False, **details: object) -> NoReturn:
+    say(f"Error: {message}", err=True)
+    if as_json:
+        emit({"error": message, **details}, True, "")
+    sys.exit(exit_code)

@@ -1,0 +1,1 @@
+"""Running a locked plan: work units, the runners that take them, and labelling."""

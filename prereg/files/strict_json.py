@@ -1,0 +1,124 @@
+"""JSON that can mean only one thing, with the line of every value.
+
+`json.loads` alone keeps the last of two equal keys and accepts NaN.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prereg.errors import InputError
+from prereg.files.limits import JSON_DEPTH, PROTOCOL_BYTES
+from prereg.files.text import read_text
+
+JsonPath = tuple[str | int, ...]
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\],:\n]|[^\s{}\[\],:"]+')
+_NUMBER_START = tuple("-0123456789NI")
+
+
+@dataclass(frozen=True)
+class JsonDocument:
+    value: Any
+    lines: dict[JsonPath, int]
+
+    def line_of(self, path: Sequence[str | int]) -> int | None:
+        """The line of this value or, if it was left out, of the nearest one around it."""
+        prefixes = (tuple(path[:length]) for length in range(len(path), 0, -1))
+        return next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
+
+
+def _syntax_advice(text: str, error: json.JSONDecodeError) -> str:
+    before, after = text[: error.pos].rstrip(), text[error.pos :].lstrip()
+    if not text.strip():
+        return "the file is empty."
+    if re.match(r",\s*[}\]]", after) or (before.endswith(",") and after[:1] in ("}", "]")):
+        return "a trailing comma stands before a closing bracket. Remove it."
+    if after[:1] in tuple("“”„‘’'"):
+        return 'curly or single quotes stand where JSON needs straight double quotes ("). Replace them.'
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments. Remove this one."
+    if after.startswith(("True", "False", "None")):
+        return "JSON spells these true, false and null."
+    if re.search(r"\d,$", before) and after[:1].isdigit():
+        return "a number has a decimal comma. Write it with a point, as in 0.3."
+    if error.msg.startswith("Invalid \\"):
+        return "a backslash must be doubled in JSON. In a path, / also works."
+    if error.msg.startswith("Invalid control"):
+        return 'a line break or tab stands inside quotes. Close them with a straight ", or write \\n.'
+    if not after:
+        return "the file ends too early. Close every bracket and quote."
+    return f"this is not JSON ({error.msg}). Look for a missing comma, quote or bracket."
+
+
+def _tokens(text: str) -> Iterator[tuple[str, int]]:
+    line = 1
+    for match in _TOKEN.finditer(text):
+        if match[0] == "\n":
+            line += 1
+        else:
+            yield match[0], line
+
+
+def _map_lines(text: str, name: str, first_line: int) -> dict[JsonPath, int]:
+    """Walk valid JSON, and refuse what `json.loads` lets through."""
+    lines: dict[JsonPath, int] = {}
+    path: list[str | int] = []
+    at_key = False
+    for token, offset in _tokens(text):
+        line = first_line + offset - 1
+        place = f"{name}, line {line}:"
+        if token in "}]":
+            path.pop()
+            at_key = False
+        elif token == ",":
+            if isinstance(path[-1], int):
+                path[-1] += 1
+            else:
+                at_key = True
+        elif at_key:
+            path[-1], at_key = json.loads(token), False
+            if tuple(path) in lines:
+                raise InputError(
+                    f"{place} the key {token} is repeated; it first stands on line {lines[tuple(path)]}. "
+                    "Keep one of them."
+                )
+            lines[tuple(path)] = line
+        elif token != ":":
+            lines.setdefault(tuple(path), line)
+            if token in "{[":
+                path.append("" if token == "{" else 0)
+                at_key = token == "{"
+                if len(path) > JSON_DEPTH:
+                    raise _too_deep(name)
+            elif token.startswith(_NUMBER_START) and not math.isfinite(float(token)):
+                raise InputError(f"{place} {token[:20]} is not a finite number. Write one, or null.")
+    return lines
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"{name} is nested deeper than the limit of {JSON_DEPTH} levels. Is it the right file?")
+
+
+def parse_json(text: str, name: str, first_line: int = 1) -> JsonDocument:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        advice = _syntax_advice(text, error)
+        if "trailing comma" in advice:
+            line = first_line + text.count("\n", 0, text.rindex(",", 0, error.pos + 1))
+        raise InputError(f"{name}, line {line}: {advice}") from None
+    except RecursionError:
+        raise _too_deep(name) from None
+    except ValueError:
+        raise InputError(f"{name} holds a number with thousands of digits. Shorten it.") from None
+    return JsonDocument(value, _map_lines(text, name, first_line))
+
+
+def read_json(path: Path, limit: int = PROTOCOL_BYTES) -> JsonDocument:
+    return parse_json(read_text(path, limit), path.name)
