@@ -9,6 +9,9 @@ from typing import Any
 import msgspec
 import rfc8785
 
+from prereg.errors import CheckError, InputError
+from prereg.files.limits import PROTOCOL_BYTES
+from prereg.files.strict_json import JsonDocument, parse_json
 from prereg.protocol.model import Protocol
 
 LOCK_ID_LENGTH = 16
@@ -88,3 +91,24 @@ def canonical_bytes(plan: Plan) -> bytes:
 
 def lock_id(plan_sha256: str) -> str:
     return plan_sha256[:LOCK_ID_LENGTH]
+
+
+def parse_plan(content: bytes) -> Plan:
+    """Read a locked plan. It may be a stranger's, so it passes the same validation as a protocol."""
+    # jsonschema is slow to import, and most users of a Plan never parse one.
+    from prereg.protocol.reader import resolve_protocol
+
+    try:
+        if len(content) > 2 * PROTOCOL_BYTES:
+            raise InputError("it is over the size limit.")
+        document = parse_json(content.decode(), "the plan").value
+        if not isinstance(document, dict):
+            raise InputError("it is not a JSON object.")
+        beside = {key: document.pop(key, None) for key in ("pins", "amends", "replicates")}
+        protocol = resolve_protocol(JsonDocument(document, {}), "the plan")
+        plan = msgspec.convert({"protocol": msgspec.to_builtins(protocol), **beside}, Plan)
+    except (InputError, UnicodeDecodeError, msgspec.ValidationError) as error:
+        raise CheckError(f"lock/protocol.json is not a valid plan: {error}") from None
+    if set(plan.pins.subjects) != {subject.name for subject in protocol.subjects}:
+        raise CheckError("lock/protocol.json is not a valid plan: its pins do not match its subjects.")
+    return plan

@@ -1,0 +1,100 @@
+"""Pin a model's files, and later hand out a folder only if it holds exactly those."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from prereg.errors import CheckError, InputError
+from prereg.files.digests import sha256_bytes, sha256_file
+from prereg.hub import remote
+from prereg.hub.selection import TEMPLATE_FOLDER, is_weights, model_files
+from prereg.protocol.disclosure import is_local, local_folder
+from prereg.protocol.model import LOCAL
+from prereg.protocol.plan import SourcePin
+
+
+def _present(folder: Path) -> list[str]:
+    paths = [*folder.glob("*"), *folder.glob(f"{TEMPLATE_FOLDER}*")]
+    return model_files(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+
+
+def _hashes(folder: Path, digest: Callable[[Path], str] = sha256_file) -> dict[str, str]:
+    return {name: digest(folder / name) for name in _present(folder)}
+
+
+def _existing_folder(source: str, base: Path) -> Path:
+    folder = local_folder(source, base)
+    if folder.is_dir():
+        return folder
+    if source == LOCAL:
+        raise InputError(
+            f'The lock leaves out where a local model lies. Replace "{LOCAL}" in protocol.json with the path '
+            "of a folder that holds the same files."
+        )
+    raise InputError(f"The model folder {folder} does not exist. Correct its path in protocol.json.")
+
+
+def _pin_remote(repo: str, revision: str | None) -> SourcePin:
+    try:
+        return SourcePin(*remote.remote_hashes(repo, revision))
+    except remote.UnreachableError:
+        commit = remote.cached_commit(repo, revision)
+        files = _hashes(remote.snapshot_folder(repo, commit), remote.cached_sha256) if commit else {}
+        if not any(map(is_weights, files)):
+            raise
+        return SourcePin(commit, files)
+
+
+def pin_source(source: str, revision: str | None, base: Path, *, adapter: bool = False) -> SourcePin:
+    """Pin a hub repository or a folder. Without a network, the cached copy of a repository is pinned."""
+    if is_local(source, base):
+        if revision:
+            raise InputError(f"{source} is a folder, and so has no revision. Remove it from the protocol.")
+        pin = SourcePin(None, _hashes(_existing_folder(source, base)))
+    else:
+        pin = _pin_remote(source, revision)
+    if not adapter and "adapter_config.json" in pin.files:
+        raise InputError(f"{source} is an adapter: give it as `adapter`, and its base as `model`.")
+    config = "adapter_config.json" if adapter else "config.json"
+    if config not in pin.files or not any(map(is_weights, pin.files)):
+        raise InputError(f"{source} lacks {config} or weights. Name one that `save_pretrained` wrote.")
+    return pin
+
+
+def model_folder(source: str, pin: SourcePin, base: Path) -> Path:
+    """A folder whose files have the pinned hashes, downloaded if need be. `base` anchors a relative path."""
+    if pin.revision is None:
+        folder = _existing_folder(source, base)
+        found = _hashes(folder)
+        advice = "Restore the locked files, or record the change with `prereg amend`."
+    else:
+        if sorted(pin.files) != model_files(pin.files):
+            raise CheckError(f"The lock pins files of {source} that are no part of a model.")
+        folder = remote.snapshot_folder(source, pin.revision)
+        for name in pin.files:
+            if not (folder / name).is_file():
+                remote.download(source, pin.revision, name)
+        # A commit's other files are fixed too, so only the pinned ones need hashing.
+        found = {name: sha256_file(folder / name) for name in pin.files}
+        advice = f"Delete {folder.parents[1]}, then repeat the command to download it again."
+    if changed := sorted(name for name in found | pin.files if found.get(name) != pin.files.get(name)):
+        raise CheckError(f"The files of {source} differ from the lock: {', '.join(changed)}. {advice}")
+    return folder
+
+
+def chat_template_sha256(source: str, pin: SourcePin, base: Path) -> str | None:
+    """The hash of the chat template, wherever the checkpoint keeps it; None for a base model."""
+    for name in ("chat_template.jinja", "tokenizer_config.json", "chat_template.json"):
+        if name not in pin.files:
+            continue
+        folder = remote.snapshot_folder(source, pin.revision) if pin.revision else local_folder(source, base)
+        content = (folder / name).read_bytes()
+        if name.endswith(".jinja"):
+            return sha256_bytes(content)
+        try:
+            template = json.loads(content).get("chat_template")
+        except (ValueError, AttributeError):
+            raise InputError(f"{name} of {source} is not a JSON object. Save the tokenizer again.") from None
+        if template:
+            return sha256_bytes((template if isinstance(template, str) else json.dumps(template)).encode())
+    return None

@@ -1,0 +1,64 @@
+"""From a file to a resolved Protocol, or to a list of everything that is wrong with it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from prereg.errors import Problem, ProtocolError
+from prereg.files.strict_json import JsonDocument, read_json
+from prereg.protocol.model import LOCAL, Protocol, Subject
+from prereg.protocol.rules import rule_findings
+from prereg.protocol.schema import MOST_FINDINGS, Finding, json_path, schema_findings
+from prereg.protocol.shipped_files import shipped_json
+
+
+def as_problems(findings: list[Finding], document: JsonDocument) -> list[Problem]:
+    problems = [
+        Problem(json_path(path), message, suggestion, document.line_of(path))
+        for path, message, suggestion in findings
+    ]
+    return sorted(problems, key=lambda problem: problem.line or 0)
+
+
+def _resolve_subjects(protocol: Protocol) -> tuple[Subject, ...]:
+    named_bases = {subject.variant_of for subject in protocol.subjects}
+    bases: dict[str, str] = {}
+    subjects = []
+    for subject in protocol.subjects:
+        if subject.tallied and subject.model != LOCAL:
+            base = bases.setdefault(subject.model, subject.name)
+            if base != subject.name and subject.name not in named_bases:
+                subject = replace(subject, variant_of=base)
+        if injection := protocol.injection:
+            subject = replace(
+                subject, depth=subject.depth or injection.depth, strength=subject.strength or injection.strength
+            )
+        subjects.append(subject)
+    return tuple(subjects)
+
+
+def _with_defaults(value: dict[str, Any]) -> dict[str, Any]:
+    standard = shipped_json("standard.json")
+    injection = value.get("injection", {})
+    return value | {
+        "wordings": value.get("wordings", standard["wordings"]),
+        "injection": None if injection is None else standard["injection"] | injection,
+    }
+
+
+def resolve_protocol(document: JsonDocument, name: str) -> Protocol:
+    findings = schema_findings(document.value)
+    # Past the cap some faults are unknown, and the rules could trip over them.
+    if len(findings) < MOST_FINDINGS:
+        findings += rule_findings(document.value, findings)
+    if findings:
+        raise ProtocolError(name, as_problems(findings, document))
+    # Not strict: JSON Schema lets 12.0 stand for 12.
+    protocol = msgspec.convert(_with_defaults(document.value), Protocol, strict=False)
+    return replace(protocol, subjects=_resolve_subjects(protocol))
+
+
+def read_protocol(path: Path) -> Protocol:
+    return resolve_protocol(read_json(path), path.name)

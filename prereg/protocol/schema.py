@@ -1,0 +1,122 @@
+"""Validation against the JSON Schema, with each error turned into a cause and a fix."""
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from functools import cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from prereg.files.strict_json import JsonPath
+from prereg.protocol.shipped_files import shipped_json
+
+MOST_FINDINGS = 200
+
+_TYPE_NAMES = {
+    "string": "text in quotes",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list in [ ]",
+    "object": "an object in { }",
+    "null": "null",
+}
+_BOUNDS = {
+    "exclusiveMinimum": "above",
+    "minimum": "at least",
+    "exclusiveMaximum": "below",
+    "maximum": "at most",
+}
+
+
+class Finding(NamedTuple):
+    path: JsonPath
+    message: str
+    suggestion: str
+
+
+def json_path(parts: Sequence[str | int]) -> str:
+    return "$" + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+
+
+def shown(value: object, width: int = 60) -> str:
+    text = json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def closest(word: object, choices: Sequence[str]) -> str | None:
+    matches = get_close_matches(str(word).lower().strip()[:100], choices, n=1)
+    return matches[0] if matches else None
+
+
+@cache
+def _validator() -> Draft202012Validator:
+    return Draft202012Validator(shipped_json("schema.json"))
+
+
+def _range(schema: dict[str, Any]) -> str:
+    return " and ".join(f"{words} {schema[key]}" for key, words in _BOUNDS.items() if key in schema)
+
+
+def _out_of_range(value: float, schema: dict[str, Any]) -> str:
+    if schema.get("exclusiveMaximum", schema.get("maximum", 2)) <= 1 < value <= 100:
+        return f"It is a share, not a percentage: did you mean {value / 100:g}?"
+    return f"Use a number {_range(schema)}."
+
+
+def _explain(rule: str, limit: Any, value: Any, schema: dict[str, Any]) -> tuple[str, str]:
+    if rule == "type":
+        wanted = " or ".join(_TYPE_NAMES[name] for name in ([limit] if isinstance(limit, str) else limit))
+        return f"{shown(value)} has the wrong type.", f"Use {wanted}."
+    if rule == "enum":
+        choices = [choice for choice in limit if choice is not None]
+        guess = closest(value, choices)
+        listed = f"Use one of {', '.join(map(shown, choices))}."
+        return f"{shown(value)} is not a choice here.", f'Did you mean "{guess}"? {listed}' if guess else listed
+    if rule == "const":
+        return f"This prereg reads format {limit}, not {shown(value)}.", "Correct it, or use a newer release."
+    if rule in _BOUNDS:
+        return f"{shown(value)} is out of range.", _out_of_range(value, schema)
+    if rule == "anyOf":
+        return f"{shown(value)} is not a strength.", f'Use "auto" or a number {_range(limit[1])}.'
+    if rule == "minItems":
+        return f"The list has {len(value)} entries.", f"Give at least {limit}."
+    if rule in ("maxItems", "maxProperties", "maxLength"):
+        return f"Its length of {len(value):,} is over the limit.", f"Keep it to {limit:,}."
+    if rule == "minLength" or not value.strip():
+        return "It is empty.", "Write something here."
+    if "A-Za-z" in limit:
+        return f"{shown(value)} cannot be a name.", "Use up to 64 letters, digits, dots, dashes, underscores."
+    return f"{shown(value)} is not a plain word.", "Leave out commas, semicolons, quotes and a leading sign."
+
+
+def _findings(error: ValidationError) -> Iterator[Finding]:
+    path: JsonPath = tuple(error.absolute_path)
+    schema: Any = error.schema
+    value: Any = error.instance
+    if error.validator == "additionalProperties":
+        known = list(schema["properties"])
+        for key in islice((key for key in value if key not in known), MOST_FINDINGS):
+            guess = closest(key, known)
+            advice = f'Did you mean "{guess}"?' if guess else f"Remove it. Known here: {', '.join(known)}."
+            yield Finding((*path, key), "This key is unknown.", advice)
+    elif error.validator == "required":
+        for key in schema["required"]:
+            if key not in value:
+                about = schema["properties"][key]["description"]
+                yield Finding((*path, key), "This key is missing.", f"Add it: {about}")
+    else:
+        yield Finding(path, *_explain(str(error.validator), error.validator_value, value, schema))
+
+
+def schema_findings(document: object) -> list[Finding]:
+    """One finding for each faulty place, until there are MOST_FINDINGS."""
+    found: dict[JsonPath, Finding] = {}
+    for error in _validator().iter_errors(document):  # type: ignore[arg-type]
+        for finding in _findings(error):
+            found.setdefault(finding.path, finding)
+        if len(found) >= MOST_FINDINGS:
+            break
+    return list(found.values())
