@@ -1,0 +1,48 @@
+"""Detached ECDSA P-256 signatures over SHA-256, as `openssl dgst -sha256 -verify` reads them."""
+
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from prereg.errors import CheckError
+from prereg.trust.stored import read_stored, shown
+
+CERTIFICATE = "signer.crt"
+SIGNATURE_SUFFIX = ".sig"
+ALGORITHM = ec.ECDSA(hashes.SHA256())
+
+
+def fingerprint_of(certificate: x509.Certificate) -> str:
+    return certificate.fingerprint(hashes.SHA256()).hex()
+
+
+def check_bytes(content: bytes, signature: bytes, certificate_pem: bytes, name: str) -> str:
+    """Return the fingerprint of the certificate whose key signed `content`, the file called `name`."""
+    try:
+        certificate = x509.load_pem_x509_certificate(certificate_pem)
+        key = certificate.public_key()
+    except (ValueError, x509.InvalidVersion, UnsupportedAlgorithm):
+        raise CheckError(f"The certificate ({CERTIFICATE}) for {name} is damaged.") from None
+    # PEM readers skip stray text and spare bits, which would let a changed file pass.
+    if certificate.public_bytes(serialization.Encoding.PEM) != certificate_pem:
+        raise CheckError(f"The certificate ({CERTIFICATE}) for {name} was changed.")
+    if not isinstance(key, ec.EllipticCurvePublicKey) or not isinstance(key.curve, ec.SECP256R1):
+        raise CheckError(f"The certificate ({CERTIFICATE}) for {name} holds no ECDSA P-256 key.")
+    try:
+        key.verify(signature, content, ALGORITHM)
+    except InvalidSignature:
+        raise CheckError(
+            f"The signature on {name} does not match: the file, its signature or {CERTIFICATE} "
+            "was changed after signing."
+        ) from None
+    return fingerprint_of(certificate)
+
+
+def read_signed(path: Path) -> tuple[bytes, str]:
+    """A file's bytes and their signer, from the signature and the certificate that lie beside it."""
+    content = read_stored(path)
+    signature = read_stored(path.with_name(path.name + SIGNATURE_SUFFIX))
+    return content, check_bytes(content, signature, read_stored(path.with_name(CERTIFICATE)), shown(path))
