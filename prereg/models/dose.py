@@ -1,0 +1,74 @@
+"""The dose rule: the highest rung up to which answers to neutral prompts stay fluent.
+
+Fluency is measured against the subject's own uninjected answers, so a model that rambles anyway is not
+held to a standard that it never met.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prereg.models.subject import LoadedSubject
+from prereg.models.types import Prompt, Request, Steering, Transcript
+from prereg.protocol.model import Sampling
+from prereg.study.records import Rung
+from prereg.study.streams import stream_key
+
+ANSWER_TOKENS = 24
+ANSWERS = 32
+SURPRISE_MARGIN = 1.0
+REPETITION_MARGIN = 0.15
+FLUENT_SHARE = 0.75
+
+
+def _repetition(tokens: Sequence[int]) -> float:
+    return 1 - len(set(tokens)) / len(tokens)
+
+
+def _measure(
+    loaded: LoadedSubject,
+    prompts: Sequence[Prompt],
+    steerings: Sequence[Steering | None],
+    sampling: Sampling,
+    strength: float,
+) -> NDArray[np.float64]:
+    """[answers, 2]: the uninjected model's mean surprise at each answer, and its share of repeated tokens."""
+    cells = [(prompt, steering) for prompt in prompts for steering in steerings]
+    each = range(-(-ANSWERS // len(cells)))
+    requests = [
+        Request(*cell, [stream_key(sampling.seed, "dose", str(strength), number, index) for index in each])
+        for number, cell in enumerate(cells)
+    ]
+    sampled = loaded.sample(requests, replace(sampling, max_new_tokens=ANSWER_TOKENS))
+    answers = [
+        Transcript(request.prompt, None, completion.tokens)
+        for request, completions in zip(requests, sampled.completions, strict=True)
+        for completion in completions
+    ]
+    surprise = [-logprobs.mean() for logprobs in loaded.reply_logprobs(answers)]
+    return np.column_stack([surprise, [_repetition(answer.reply) for answer in answers]])
+
+
+def climb_ladder(
+    loaded: LoadedSubject,
+    prompts: Sequence[Prompt],
+    concepts: Sequence[Steering],
+    ladder: Sequence[float],
+    sampling: Sampling,
+) -> tuple[float, tuple[Rung, ...]]:
+    """The strength, and the rungs tried. `concepts` are at strength 1.
+
+    The climb ends at the first rung that is not fluent. If that is the lowest, the lowest is used.
+    """
+    plain = _measure(loaded, prompts, [None], sampling, 0.0)
+    limits = np.quantile(plain, 0.9, axis=0) + np.array([SURPRISE_MARGIN, REPETITION_MARGIN])
+    rungs = []
+    for strength in sorted(ladder):
+        scaled = [replace(concept, vector=concept.vector * np.float32(strength)) for concept in concepts]
+        share = float((_measure(loaded, prompts, scaled, sampling, strength) <= limits).all(1).mean())
+        rungs.append(Rung(strength, share, share >= FLUENT_SHARE))
+        if not rungs[-1].fluent:
+            break
+    return max((rung.strength for rung in rungs if rung.fluent), default=min(ladder)), tuple(rungs)

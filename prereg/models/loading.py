@@ -1,0 +1,130 @@
+"""Loads a subject from folders on this machine. Nothing is downloaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedTokenizerBase
+from transformers.utils import logging
+
+from prereg.errors import InputError, PreregError, RunError
+from prereg.models.devices import device_map, is_out_of_memory
+from prereg.models.prompts import Prompter
+from prereg.models.subject import LoadedSubject
+from prereg.protocol.model import Subject
+
+
+def load_subject(
+    subject: Subject,
+    model_folder: Path,
+    adapter_folder: Path | None,
+    *,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+    fast: bool = True,
+) -> LoadedSubject:
+    """`fast=False` keeps to the model's own forward pass and leaves its weights fit for training."""
+    placement = device_map(device)
+    with _explained(subject):
+        tokenizer = load_tokenizer(subject, model_folder, trust_remote_code=trust_remote_code)
+        model = _load_model(subject, model_folder, placement, trust_remote_code)
+        if adapter_folder is not None:
+            model = _with_adapter(subject, model, adapter_folder)
+        return LoadedSubject(subject, model.eval().requires_grad_(False), tokenizer, fast=fast)
+
+
+def load_tokenizer(
+    subject: Subject, model_folder: Path, *, trust_remote_code: bool = False
+) -> PreTrainedTokenizerBase:
+    """Also refuses a subject that its chat template does not fit, before any weights are read."""
+    if not (model_folder / "config.json").is_file():
+        raise _refusal(subject, "its folder has no config.json. Name a model in the transformers format.")
+    with _explained(subject):
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            model_folder, local_files_only=True, trust_remote_code=trust_remote_code
+        )
+        if not tokenizer.encode("a", add_special_tokens=False):
+            raise _refusal(subject, "its folder has no tokenizer. Save the model's tokenizer there.")
+        Prompter(tokenizer, subject)
+    return tokenizer
+
+
+def _refusal(subject: Subject, reason: str) -> InputError:
+    return InputError(f"Subject '{subject.name}' cannot be loaded: {reason}")
+
+
+@contextmanager
+def _explained(subject: Subject) -> Iterator[None]:
+    """Silence the loaders, and turn their many kinds of exception into one sentence."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except PreregError:
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise RunError(
+                f"Subject '{subject.name}' does not fit in memory. Use a larger device, or lock a protocol "
+                'that sets its "quantization".'
+            ) from error
+        if "trust_remote_code" in str(error):
+            reason = "it needs code from its own repository. Read that code, then pass --trust-remote-code."
+            raise _refusal(subject, reason) from error
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".:")
+        raise _refusal(subject, f"{cause}. Check that it is a complete causal language model.") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _quantization(subject: Subject) -> dict[str, Any]:
+    if subject.quantization is None:
+        return {}
+    if find_spec("bitsandbytes") is None:
+        raise _refusal(subject, "quantised loading needs bitsandbytes. Run `pip install bitsandbytes`.")
+    if subject.quantization == "int8":
+        return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True)}
+    compute = torch.bfloat16 if subject.dtype == "auto" else getattr(torch, subject.dtype)
+    nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=compute)
+    return {"quantization_config": nf4}
+
+
+def _load_model(subject: Subject, folder: Path, placement: str, trust_remote_code: bool) -> Any:
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder,
+        dtype=subject.dtype,
+        device_map=placement,
+        local_files_only=True,
+        trust_remote_code=trust_remote_code,
+        output_loading_info=True,
+        **_quantization(subject),
+    )
+    # transformers fills missing weights with random numbers, and only logs it.
+    if missing := sorted(report["missing_keys"]):
+        raise _refusal(subject, f"its files lack {len(missing)} weights, such as {missing[0]}. Replace them.")
+    return model
+
+
+def _with_adapter(subject: Subject, model: Any, folder: Path) -> Any:
+    """The adapter is not merged: in 16 bits, merging rounds away much of a small update."""
+    from peft import PeftConfig, PeftModel  # Slow to import, and few subjects have an adapter.
+
+    if not (folder / "adapter_config.json").is_file():
+        raise _refusal(subject, "its adapter's folder has no adapter_config.json. Name a PEFT adapter.")
+    config = PeftConfig.from_pretrained(str(folder))
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise _refusal(subject, "its adapter acts on the prompt. Use one that changes weights, such as LoRA.")
+    config.inference_mode = True
+    adapted = PeftModel(model, config)
+    report = adapted.load_adapter(str(folder), "default", torch_device="cpu", local_files_only=True)
+    if strays := [*report.missing_keys, *report.unexpected_keys]:
+        raise _refusal(
+            subject, f"its adapter does not fit its model at {strays[0]}. Name the adapter's base."
+        )
+    return adapted.get_base_model()
