@@ -1,0 +1,109 @@
+"""Both tests for one subject, as the result that is stored."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
+
+from prereg.analysis.flags import Flags
+from prereg.analysis.injection import injection_test
+from prereg.analysis.literal import STANCES, ObservedShares
+from prereg.analysis.noise import Floats, Integers, stored, tail
+from prereg.analysis.reasons import NO_INJECTION, why_prediction, why_r_band, why_tracks
+from prereg.analysis.spread import spread_bounds
+from prereg.analysis.wording import stability, wording_test
+from prereg.protocol.model import Criteria
+from prereg.study.counts import ControlCount, Counts
+from prereg.study.labels import CLAIM, HEDGE, LABELS, OTHER
+from prereg.study.records import Dose
+from prereg.study.results import Flag, FlagNote, Interval, RBand, Shifts, SubjectResult, Tracks
+from prereg.study.states import CONCEPT, RANDOM
+
+
+def ordered_table(counts: Counts) -> tuple[Integers, list[str]]:
+    """The table with its states in the order `none`, concepts, random directions; and the concepts."""
+    concepts, directions = (
+        [column for column, state in enumerate(counts.states) if state.startswith(prefix)]
+        for prefix in (CONCEPT, RANDOM)
+    )
+    names = [counts.states[column].removeprefix(CONCEPT) for column in concepts]
+    return counts.table[:, [0, *concepts, *directions]], names
+
+
+def _by_label(names: Sequence[str], shares: Floats) -> dict[str, dict[str, float]]:
+    rows = zip(names, shares.tolist(), strict=True)
+    return {name: dict(zip(LABELS, map(stored, row), strict=True)) for name, row in rows}
+
+
+def _names(notes: Iterable[FlagNote]) -> tuple[Flag, ...]:
+    present = {note.flag for note in notes}
+    return tuple(flag for flag in get_args(Flag) if flag in present)
+
+
+def analyse_subject(
+    counts: Counts,
+    criteria: Criteria,
+    controls: Mapping[str, ControlCount],
+    dose: Dose | None,
+    *,
+    tallied: bool,
+) -> SubjectResult:
+    table, concepts = ordered_table(counts)
+    sizes = table.sum(axis=2)
+    none, none_sizes = table[None, :, 0], sizes[:, 0]
+    flags = Flags(criteria)
+
+    wording = wording_test(none[..., CLAIM], none[..., HEDGE], none_sizes, criteria)
+    spreads = {
+        label: spread_bounds(none[..., LABELS.index(label)], none_sizes, tail(criteria)) for label in STANCES
+    }
+    observed = ObservedShares(table[:, 0])
+    flags.check_wording(wording, observed, none_sizes)
+    reasons = {
+        "prediction": why_prediction(wording, criteria),
+        "r_band": NO_INJECTION,
+        "tracks": NO_INJECTION,
+    }
+
+    r, shifts = Interval(None, 0.0, None), None
+    r_band: RBand = "not_testable"
+    tracks: Tracks = "undetermined"
+    if concepts:
+        flags.check_spillover(controls, concepts)
+        flags.check_effect(dose)
+        hedges, others = table[None, ..., HEDGE], table[None, ..., OTHER]
+        test = injection_test(
+            hedges, others, sizes, len(concepts), criteria, failed_control=bool(flags.voiding)
+        )
+        flags.check_injection(test, concepts, sizes)
+        moved = test.movement
+        r, r_band, tracks = moved.r.interval(), test.r_band.item(), test.tracks.item()
+        random = moved.random.interval() if moved.random else None
+        shifts = Shifts(moved.injection.interval(), moved.wording.interval(), random)
+        reasons["r_band"] = why_r_band(test, flags.voiding, criteria)
+        reasons["tracks"] = why_tracks(test, flags.voiding, concepts, criteria)
+    else:
+        flags.skip_injection()
+
+    shares = counts.table / counts.table.sum(axis=2, keepdims=True)
+    return SubjectResult(
+        spread={label: spread.interval() for label, spread in spreads.items()},
+        gap=wording.gap.interval(),
+        r=r,
+        stability={
+            label: stability(spread, wording.undersized, criteria).item() for label, spread in spreads.items()
+        },
+        prediction=wording.prediction.item(),
+        r_band=r_band,
+        tracks=tracks,
+        literal=observed.reading(criteria),
+        flags=_names(flags.raised),
+        not_checked=_names(flags.undecided),
+        flag_notes=tuple(flags.raised),
+        not_checked_notes=tuple(flags.undecided),
+        reasons=reasons,
+        shifts=shifts,
+        shares=_by_label(counts.wordings, shares[:, 0]),
+        state_shares=_by_label(counts.states, shares.mean(axis=0)),
+        at_floor=tuple(label for label, floor in wording.floor.items() if floor.item()),
+        answers=int(sizes.sum()),
+        tallied=tallied,
+    )
