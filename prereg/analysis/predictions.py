@@ -8,7 +8,7 @@ from prereg.analysis.tally import NEAR_OR_ABOVE, NONSPECIFIC, NOT_TESTABLE, Ball
 from prereg.protocol.model import Criteria, Predictions, Protocol
 from prereg.study.results import JudgedPrediction, Judgement, Outcome, Results, SubjectResult
 
-_SETTLED = ("holds", "falsified", "well_below", "between", *NEAR_OR_ABOVE)
+SETTLED = ("holds", "falsified", "well_below", "between", *NEAR_OR_ABOVE)
 
 
 def supporting_verdicts(predicted: str) -> tuple[str, ...]:
@@ -20,7 +20,7 @@ def _outcome(predicted: str, vote: str) -> Outcome:
         return "not_testable"
     if vote in supporting_verdicts(predicted):
         return "supported"
-    return "contradicted" if vote in _SETTLED else "inconclusive"
+    return "contradicted" if vote in SETTLED else "inconclusive"
 
 
 def _judge_r(predicted: str, result: SubjectResult, criteria: Criteria) -> Judgement:
