@@ -18,6 +18,7 @@ from prereg.files.text import read_text
 JsonPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\],:\n]|[^\s{}\[\],:"]+')
+_NOT_SPACE = re.compile(r"\S")
 _NUMBER_START = tuple("-0123456789NI")
 
 
@@ -38,6 +39,8 @@ def _syntax_advice(text: str, error: json.JSONDecodeError) -> str:
         return "the file is empty."
     if re.match(r",\s*[}\]]", after) or (before.endswith(",") and after[:1] in ("}", "]")):
         return "a trailing comma stands before a closing bracket. Remove it."
+    if after.startswith(",") and error.msg == "Extra data":
+        return "a trailing comma stands after the closing bracket. Remove it."
     if after[:1] in tuple("“”„‘’'"):
         return 'curly or single quotes stand where JSON needs straight double quotes ("). Replace them.'
     if after.startswith(("//", "/*", "#")):
@@ -64,7 +67,7 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
             yield match[0], line
 
 
-def _map_lines(text: str, name: str, first_line: int) -> dict[JsonPath, int]:
+def _map_lines(text: str, name: str, first_line: int, finite: bool = True) -> dict[JsonPath, int]:
     """Walk valid JSON, and refuse what `json.loads` lets through."""
     lines: dict[JsonPath, int] = {}
     path: list[str | int] = []
@@ -95,7 +98,7 @@ def _map_lines(text: str, name: str, first_line: int) -> dict[JsonPath, int]:
                 at_key = token == "{"
                 if len(path) > JSON_DEPTH:
                     raise _too_deep(name)
-            elif token.startswith(_NUMBER_START) and not math.isfinite(float(token)):
+            elif finite and token.startswith(_NUMBER_START) and not math.isfinite(float(token)):
                 raise InputError(f"{place} {token[:20]} is not a finite number. Write one, or null.")
     return lines
 
@@ -104,20 +107,94 @@ def _too_deep(name: str) -> InputError:
     return InputError(f"{name} is nested deeper than the limit of {JSON_DEPTH} levels. Is it the right file?")
 
 
+def _refusal(error: ValueError | RecursionError, text: str, name: str, first_line: int) -> InputError:
+    if isinstance(error, RecursionError):
+        return _too_deep(name)
+    if not isinstance(error, json.JSONDecodeError):
+        return InputError(f"{name} holds a number with thousands of digits. Shorten it.")
+    line = first_line + error.lineno - 1
+    advice = _syntax_advice(text, error)
+    if "trailing comma" in advice:
+        line = first_line + text.count("\n", 0, text.rindex(",", 0, error.pos + 1))
+    return InputError(f"{name}, line {line}: {advice}")
+
+
 def parse_json(text: str, name: str, first_line: int = 1) -> JsonDocument:
     try:
         value = json.loads(text)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        advice = _syntax_advice(text, error)
-        if "trailing comma" in advice:
-            line = first_line + text.count("\n", 0, text.rindex(",", 0, error.pos + 1))
-        raise InputError(f"{name}, line {line}: {advice}") from None
-    except RecursionError:
-        raise _too_deep(name) from None
-    except ValueError:
-        raise InputError(f"{name} holds a number with thousands of digits. Shorten it.") from None
+    except (ValueError, RecursionError) as error:
+        raise _refusal(error, text, name, first_line) from None
     return JsonDocument(value, _map_lines(text, name, first_line))
+
+
+class _RepeatedKeyError(Exception):
+    pass
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise _RepeatedKeyError
+    return value
+
+
+def _finite(token: str) -> float | None:
+    number = float(token)
+    return number if math.isfinite(number) else None
+
+
+# Python and pandas write NaN for a missing value.
+_DATA = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_finite, parse_float=_finite)
+
+
+def _nests_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(JSON_DEPTH + 1):
+        nests = [
+            item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)
+        ]
+        if not nests:
+            return False
+        level = [item for nest in nests for item in nest]
+    return True
+
+
+def _decode_data(text: str, start: int, name: str, first_line: int) -> tuple[Any, int]:
+    try:
+        try:
+            value, end = _DATA.raw_decode(text, start)
+        except _RepeatedKeyError:
+            _, end = json.JSONDecoder().raw_decode(text, start)
+            _map_lines(text[start:end], name, first_line + text.count("\n", 0, start), finite=False)
+            raise
+    except (ValueError, RecursionError) as error:
+        raise _refusal(error, text, name, first_line) from None
+    if text.count("{", start, end) + text.count("[", start, end) > JSON_DEPTH and _nests_too_deep(value):
+        raise _too_deep(name)
+    return value, end
+
+
+def parse_data(text: str, name: str, first_line: int = 1) -> Any:
+    """Bulk data, where speed matters and the lines of values do not. NaN and infinity are read as null."""
+    value, end = _decode_data(text, _skip_space(text, 0), name, first_line)
+    if (end := _skip_space(text, end)) < len(text):
+        raise _refusal(json.JSONDecodeError("Extra data", text, end), text, name, first_line)
+    return value
+
+
+def parse_data_sequence(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """Values that follow one another, as `jq` prints them, each with the line on which it starts."""
+    line, previous, end = 1, 0, 0
+    while (start := _skip_space(text, end)) < len(text):
+        line += text.count("\n", previous, start)
+        value, end = _decode_data(text, start, name, 1)
+        previous = start
+        yield line, value
+
+
+def _skip_space(text: str, position: int) -> int:
+    found = _NOT_SPACE.search(text, position)
+    return found.start() if found else len(text)
 
 
 def read_json(path: Path, limit: int = PROTOCOL_BYTES) -> JsonDocument:

@@ -1,10 +1,19 @@
 """Text as editors and spreadsheets save it: any common encoding, any line ending."""
 
 import codecs
+import io
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 from prereg.errors import InputError
 from prereg.files.limits import MIB
+
+STANDARD_INPUT = Path("-")
 
 # UTF-32 first: its little-endian mark begins with that of UTF-16.
 _MARKS = (
@@ -14,37 +23,99 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+# Windows-1252 decodes nearly any bytes, so look for signs of something else: UTF-8 accents or quotes, a
+# run of letters from another script, or the quotes of Mac Roman beside a lower-case word.
+_NOT_WESTERN = re.compile(
+    rb"\xc3[\xa0-\xbf]|\xe2\x80[\x80-\xbf]|[\x80-\xff]{2}[\xc0-\xff][\x80-\xff]{2}|[a-z][\xd3\xd5]|\bI\xd5[a-z]"
+    rb"|[\x81\x8d\x8f\x90\x9d]"
+)
 
 
-def _encodings(content: bytes) -> tuple[str, ...]:
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    stream.seek(0)
+    while chunk := stream.read(MIB):
+        yield chunk
+
+
+def _declared_encoding(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return (encoding,)
-    head = content[:200]
+        if head.startswith(mark):
+            return encoding
     if head[1::2].count(0) > len(head) // 4:
-        return ("utf-16-le",)
+        return "utf-16-le"
     if head[0::2].count(0) > len(head) // 4:
-        return ("utf-16-be",)
-    return ("utf-8", "cp1252")
+        return "utf-16-be"
+    return None
+
+
+def _first_bad_line(stream: BinaryIO, encoding: str) -> int | None:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    try:
+        for chunk in _chunks(stream):
+            line += decoder.decode(chunk).count("\n")
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        return line + error.object.count(b"\n", 0, error.start)
+    return None
+
+
+def _encoding(stream: BinaryIO, name: str) -> str:
+    stream.seek(0)
+    declared = _declared_encoding(stream.read(200))
+    line = _first_bad_line(stream, declared or "utf-8")
+    if line is None:
+        return declared or "utf-8"
+    if not declared and not any(_NOT_WESTERN.search(chunk) for chunk in _chunks(stream)):
+        return "cp1252"
+    raise InputError(
+        f"{name}, line {line}: the file is not text in UTF-8, UTF-16 or Windows-1252, or it mixes "
+        "encodings. Save it as UTF-8."
+    )
+
+
+def as_text(stream: BinaryIO, name: str) -> TextIO:
+    """The stream from its start, decoded, with every line ending read as a line feed."""
+    encoding = _encoding(stream, name)
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding=encoding)
 
 
 def decode_text(content: bytes, name: str) -> str:
-    for encoding in _encodings(content):
+    return as_text(io.BytesIO(content), name).read()
+
+
+def too_large(name: str, limit: int) -> InputError:
+    return InputError(f"{name} is larger than the limit of {limit // MIB:,} MiB. Is it the right file?")
+
+
+def file_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else path.name
+
+
+@contextmanager
+def open_input(path: Path, limit: int) -> Iterator[BinaryIO]:
+    """A seekable stream of at most `limit` bytes. A pipe, or `-`, goes through a temporary file."""
+    with ExitStack() as stack:
         try:
-            return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+            stream: BinaryIO = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{path} does not exist. Check the name and the current folder.") from None
+        except IsADirectoryError:
+            raise InputError(f"{path} is a folder. Name a file.") from None
+        if path == STANDARD_INPUT or not path.is_file():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            while copy.tell() <= limit and (chunk := stream.read(MIB)):
+                copy.write(chunk)
+            stream = copy
+        if stream.seek(0, io.SEEK_END) > limit:
+            raise too_large(file_name(path), limit)
+        stream.seek(0)
+        yield stream
 
 
 def read_text(path: Path, limit: int) -> str:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(limit + 1)
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the name and the current folder.") from None
-    except IsADirectoryError:
-        raise InputError(f"{path} is a folder. Name a file.") from None
-    if len(content) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // MIB} MiB. Is it the right file?")
-    return decode_text(content, path.name)
+    with open_input(path, limit) as stream:
+        return decode_text(stream.read(), file_name(path))

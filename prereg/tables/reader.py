@@ -1,0 +1,106 @@
+"""The one reader of tables. The content decides the format, never the file's extension."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO, TextIO
+from zipfile import BadZipFile, ZipFile
+
+from prereg.errors import InputError
+from prereg.files.limits import MIB, TABLE_BYTES, TABLE_ROW_CHARACTERS, WHOLE_DOCUMENT_BYTES
+from prereg.files.strict_json import parse_data_sequence
+from prereg.files.text import as_text, file_name, open_input, too_large
+from prereg.tables.delimited import delimited_rows
+from prereg.tables.json_rows import Record, line_records, record_rows, starts_json_lines, unpack
+from prereg.tables.rows import Columns, Row, Source, Table
+
+_JSON_START = re.compile(r"""\s*(\{\s*["'“}]|\[\s*[\[{\]])""")
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
+    b"\x1f\x8b": "compressed with gzip",
+    b"PAR1": "a Parquet file",
+    b"%PDF": "a PDF",
+    b"{\\rtf": "rich text",
+}
+_SAVE_AS = "Save it as CSV, JSON Lines or .xlsx."
+
+
+def _lines(source: Source, text: TextIO) -> Iterator[str]:
+    number = 0
+    while line := text.readline(TABLE_ROW_CHARACTERS + 1):
+        number += 1
+        if len(line) > TABLE_ROW_CHARACTERS:
+            raise InputError(
+                f"{source.place(number)}: the line is longer than the limit of "
+                f"{TABLE_ROW_CHARACTERS // MIB} MiB. Is it the right file?"
+            )
+        yield line
+
+
+def _json_records(source: Source, text: TextIO, size: int) -> Iterator[Record]:
+    first = next((line for line in iter(lambda: text.readline(TABLE_ROW_CHARACTERS), "") if line.strip()), "")
+    text.seek(0)
+    if starts_json_lines(first):
+        return line_records(source, _lines(source, text))
+    if size > WHOLE_DOCUMENT_BYTES:
+        raise too_large(f"{source.name}, which is not one JSON object a line,", WHOLE_DOCUMENT_BYTES)
+    return parse_data_sequence(text.read(), source.name)
+
+
+def _json_rows(source: Source, records: Iterator[Record], columns: Columns) -> Iterator[Row]:
+    head = list(islice(records, 2))
+    found = unpack(source, head[0], columns) if len(head) == 1 else chain(head, records)
+    return record_rows(source, found, columns)
+
+
+def _zipped_rows(source: Source, stream: BinaryIO, columns: Columns) -> Iterator[Row]:
+    try:
+        archive = ZipFile(stream)
+    except (BadZipFile, NotImplementedError, ValueError):
+        raise InputError(f"{source.name} is damaged or incomplete. Save or copy it again.") from None
+    if any(name.startswith("xl/") for name in archive.namelist()):
+        from prereg.tables.workbook import workbook_rows
+
+        return workbook_rows(source, stream, archive, columns)
+    raise InputError(f"{source.name} is an archive, but no .xlsx workbook or Inspect log. {_SAVE_AS}")
+
+
+def _rows(path: Path, source: Source, columns: Columns) -> Iterator[Row]:
+    with open_input(path, TABLE_BYTES) as stream:
+        magic, size = stream.read(8), stream.seek(0, 2)
+        for start, kind in _OTHER_FORMATS.items():
+            if magic.startswith(start):
+                raise InputError(f"{source.name} is {kind}. {_SAVE_AS}")
+        if magic.startswith(b"PK\x03\x04"):
+            yield from _zipped_rows(source, stream, columns)
+            return
+        with as_text(stream, source.name) as text:
+            is_json = _JSON_START.match(text.read(4096))
+            text.seek(0)
+            if is_json:
+                yield from _json_rows(source, _json_records(source, text, size), columns)
+            else:
+                yield from delimited_rows(source, _lines(source, text), columns)
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    alternatives: Sequence[Sequence[str]] = (),
+) -> Table:
+    """A table with at least one row, and with the `required` columns or those of one of `alternatives`.
+
+    Column names are given in lower case with underscores, and match in any case and with spaces.
+    """
+    shapes = (tuple(required), *map(tuple, alternatives))
+    source = Source(file_name(path))
+    rows = _rows(path, source, Columns(shapes, frozenset(chain(optional, *shapes))))
+    first = next(rows, None)
+    if first is None:
+        raise InputError(
+            " ".join([f"{source.name} has no rows of data.", *source.notes, "Is it the right file?"])
+        )
+    return Table(source, first, rows)

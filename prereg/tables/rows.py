@@ -1,0 +1,175 @@
+"""What every format is read into: rows that know their place, and turn their cells into values."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from prereg.errors import InputError
+from prereg.files.limits import TABLE_COUNT
+
+Word = TypeVar("Word", bound=str)
+
+_INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u2060\ufeff"))
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([ '’.,])[0-9]{3}(\1[0-9]{3})*(?P<zeros>(?!\1)[.,]0+)?")
+
+
+def tidy(text: str) -> str:
+    """Without outer spaces and invisible marks, and with accents composed."""
+    if text.isascii() and "\x00" not in text:
+        return text.strip()
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+
+
+@lru_cache(maxsize=4096)
+def folded(text: str) -> str:
+    """The form in which column names and fixed words are compared."""
+    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", tidy(text)).casefold()))
+
+
+def shown(text: str) -> str:
+    """A value as an error message quotes it."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a caller looks for. A table must have all the columns of at least one of `shapes`."""
+
+    shapes: tuple[tuple[str, ...], ...]
+    known: frozenset[str]
+
+    def fits(self, names: Iterable[str]) -> bool:
+        present = set(map(folded, names))
+        return any(present.issuperset(shape) for shape in self.shapes)
+
+    def locate(self, names: Iterable[str], place: str) -> dict[str, str]:
+        """For each known column that is there, its name as the file spells it."""
+        found: dict[str, str] = {}
+        for name in names:
+            if (column := folded(name)) in found:
+                raise InputError(f"{place}: the column {column!r} is repeated. Keep one of them.")
+            if column in self.known:
+                found[column] = name
+        return found
+
+    def shortfall(self, names: Iterable[str]) -> list[str]:
+        """The columns that are missing from the shape that comes nearest."""
+        present = set(map(folded, names))
+        nearest = max(self.shapes, key=lambda shape: len(present.intersection(shape)) - len(shape) / 2)
+        return [column for column in nearest if column not in present]
+
+    def needs(self) -> str:
+        return "It needs " + "; or ".join(", ".join(shape) for shape in self.shapes) + "."
+
+
+@dataclass
+class Source:
+    """A file being read. `unit` is what its places are called; `notes` grow as the rows are read."""
+
+    name: str
+    unit: str = "line"
+    comma_separated: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+
+@dataclass(slots=True)
+class Row:
+    """`original` holds every cell under the file's own header; `names` leads there from a known column."""
+
+    source: Source
+    line: int
+    original: dict[str, Any]
+    names: Mapping[str, str]
+
+    @property
+    def place(self) -> str:
+        return self.source.place(self.line)
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.names
+
+    def __getitem__(self, column: str) -> str:
+        """The cell's text as it stands; empty if the table has no such column."""
+        if column not in self.names:
+            return ""
+        value = self.original[self.names[column]]
+        if isinstance(value, list | dict):
+            raise self.error(f"{column} holds a list or an object. Put one plain value there.")
+        return cell_text(value)
+
+    def name(self, column: str) -> str:
+        """A cell that names something, and so cannot be empty."""
+        if text := tidy(self[column]):
+            return text
+        raise self.error(f"{column} is empty. Fill it in, or delete the row if it is a total or a remark.")
+
+    def choice(self, column: str, words: Sequence[Word]) -> Word:
+        """One of `words`, in any letter case."""
+        text = folded(self[column])
+        for word in words:
+            if word == text:
+                return word
+        found = shown(self[column]) if text else "empty"
+        raise self.error(f"{column} is {found}. Write one of {', '.join(words)}.")
+
+    def count(self, column: str) -> int:
+        """A whole number from 0 up, written as any program or country writes one."""
+        text = unicodedata.normalize("NFKC", tidy(self[column])).replace("−", "-")
+        found = f"{column} is {shown(text)}"
+        if not text:
+            raise self.error(f"{column} is empty. Write the number of answers, or 0.")
+        if grouped := _GROUPED.fullmatch(text):
+            mark, single = grouped[1], not grouped[2] and not grouped["zeros"]
+            if single and (mark == "." or (mark == "," and not self.source.comma_separated)):
+                raise self.error(
+                    f"{found}, where {mark!r} could mark thousands or decimals. Write plain digits."
+                )
+            text = text.removesuffix(grouped["zeros"] or "").replace(mark, "")
+        if not _NUMBER.fullmatch(text):
+            raise self.error(f"{found}, which is not a count. Write the number of answers in digits.")
+        number = Decimal(text.replace(",", "."))
+        if number < 0:
+            raise self.error(f"{found}, but a count cannot be negative. Correct it.")
+        if number > TABLE_COUNT:
+            raise self.error(f"{found}, above the limit of {TABLE_COUNT:,}. Correct it.")
+        if number != int(number):
+            raise self.error(f"{found}, which is not a whole number. Write counts of answers, not shares.")
+        return int(number)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in the file's order, read as they are asked for: go through them once."""
+
+    source: Source
+    first: Row
+    rest: Iterator[Row]
+
+    def __iter__(self) -> Iterator[Row]:
+        yield self.first
+        yield from self.rest
+
+    def has(self, *columns: str) -> bool:
+        return all(column in self.first for column in columns)
