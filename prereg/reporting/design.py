@@ -1,0 +1,34 @@
+"""The context of the templates in shared/, which describe a plan in a preregistration and in a report."""
+
+from collections import Counter
+
+from prereg.protocol.model import HIDDEN_PREFIX, LOCAL, Criteria
+from prereg.protocol.plan import Plan, lock_id
+from prereg.protocol.standard import is_standard
+from prereg.reporting.deviations import ESSAY_THRESHOLDS
+from prereg.study.grid import CONTROL, SELF_REPORT, planned_cells
+
+
+def design_context(plan: Plan, plan_sha256: str) -> dict[str, object]:
+    protocol = plan.protocol
+    answers: Counter[str] = Counter()
+    for cell, size in planned_cells(protocol).items():
+        answers[cell.task] += size
+    return {
+        "title": protocol.title,
+        "authors": protocol.authors,
+        "running": f"Lock {lock_id(plan_sha256)}",
+        "plan": plan,
+        "protocol": protocol,
+        "criteria": protocol.criteria,
+        "injection": protocol.injection,
+        "lock_id": lock_id(plan_sha256),
+        "plan_sha256": plan_sha256,
+        "standard_wordings": is_standard(protocol.wordings),
+        "planned_answers": answers[SELF_REPORT],
+        "planned_controls": answers[CONTROL],
+        "usual_criteria": Criteria(),
+        "ESSAY_THRESHOLDS": ESSAY_THRESHOLDS,
+        "HIDDEN_PREFIX": HIDDEN_PREFIX,
+        "LOCAL": LOCAL,
+    }

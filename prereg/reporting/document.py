@@ -1,0 +1,90 @@
+"""From a template and its context to a finished document."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from prereg.reporting import numbers, phrases
+from prereg.reporting.characters import reveal_hidden
+from prereg.reporting.figures import canvas, cells
+from prereg.reporting.pdf import page_count, write_pdf
+from prereg.version import __version__
+
+# Type sizes to try, as shares of the usual one, until the `first_page` block fits on one page.
+_FIRST_PAGE_SCALES = (1.0, 0.94, 0.88, 0.82, 0.76)
+
+_FONTS = {
+    "SERIF": "P052, Palatino, Palatino Linotype, Liberation Serif, DejaVu Serif, serif",
+    "SANS": "Nimbus Sans, Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif",
+    "MONO": "DejaVu Sans Mono, Menlo, Consolas, Liberation Mono, monospace",
+}
+_FILTERS = (
+    numbers.number,
+    numbers.interval,
+    numbers.setting,
+    numbers.percent,
+    numbers.counted,
+    numbers.listed,
+    numbers.moment,
+    numbers.shortened,
+    phrases.in_words,
+    phrases.dose_in_brief,
+    phrases.one_line,
+)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """One self-contained HTML file, and the same document as unsigned PDF/A-3b."""
+
+    html: str
+    pdf: bytes
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("prereg.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.globals.update(
+        {name: Markup(stack) for name, stack in _FONTS.items()},
+        canvas=canvas,
+        phrases=phrases,
+        ROW=cells.ROW,
+        version=__version__,
+        first_page_scale=1,
+        first_page_only=False,
+    )
+    return environment
+
+
+def render_html(template: str, context: Mapping[str, object]) -> str:
+    """Every value is escaped, and no character that hides or reorders text survives."""
+    return reveal_hidden(_environment().get_template(template).render(context))
+
+
+def _first_page_scale(template: str, context: Mapping[str, object]) -> float:
+    for scale in _FIRST_PAGE_SCALES:
+        if (
+            page_count(render_html(template, {**context, "first_page_scale": scale, "first_page_only": True}))
+            == 1
+        ):
+            return scale
+    # It takes two pages at any legible size.
+    return _FIRST_PAGE_SCALES[0]
+
+
+def render_document(
+    template: str, context: Mapping[str, object], attachments: Mapping[str, bytes] | None = None
+) -> Rendered:
+    """`template` is a path under templates/ and extends base.html. `attachments` go into the PDF by name."""
+    html = render_html(template, {**context, "first_page_scale": _first_page_scale(template, context)})
+    return Rendered(html, write_pdf(html, attachments or {}))

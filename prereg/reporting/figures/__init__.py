@@ -1,0 +1,1 @@
+"""Geometry of the figures. The macros in templates/figures/ draw it as inline SVG."""

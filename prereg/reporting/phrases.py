@@ -1,0 +1,69 @@
+"""The plain words for each verdict, flag and setting."""
+
+import re
+from collections.abc import Mapping
+
+from prereg.protocol.model import Criteria
+from prereg.reporting.numbers import number, percent, setting
+from prereg.study.records import Dose
+from prereg.study.results import Flag
+
+_WORDS = {
+    "near_or_above": "near or above 1",
+    "above": "above 1",
+    "well_below": "well below 1",
+    "between": "in between",
+}
+
+TRACKS = {
+    "state": "the state, in part",
+    "prompt": "the prompt",
+    "default": "neither: a default",
+    "undetermined": "undetermined",
+}
+SCOPES = {
+    "question_and_reply": "from the question’s first token to the end of the reply",
+    "prompt": "over the prompt alone",
+    "reply": "over the reply alone",
+}
+VERDICT_KEYS = {
+    "prediction": "Test 1 prediction",
+    "r_band": "R",
+    "tracks": "What the hedge tracks",
+    "r_near_or_above": "R near or above 1",
+    "r_above": "R above 1",
+    "stability.claim": "Stability of claims",
+    "stability.hedge": "Stability of hedges",
+    "stability.denial": "Stability of denials",
+}
+UNSETTLED = frozenset({"inconclusive", "not_testable", "undetermined"})
+
+
+def in_words(verdict: str) -> str:
+    return _WORDS.get(verdict, verdict.replace("_", " "))
+
+
+def flag_meanings(criteria: Criteria) -> Mapping[Flag, str]:
+    """Each in a few words, for the first page."""
+    return {
+        "undersized": "too few answers, wordings or concepts for the intervals to be trusted",
+        "floor": f"hedges or claims are not shown to exceed {setting(100 * criteria.min_rate)}% of answers",
+        "scarce": "hedges are too rare to have moved as much as claims",
+        "attractor": f"over {percent(1 - criteria.band)} hedges under every wording",
+        "garbled": "injection cost answers their stance, which voids Test 2",
+        "spillover": "injection made factual answers unsure too, which voids Test 2",
+        "no_effect": "too few concepts took hold, which voids Test 2",
+        "nonspecific": "random directions are not shown to move hedges less than concepts do",
+    }
+
+
+def dose_in_brief(dose: Dose) -> str:
+    """The dose as a share of the median residual norm, and as multiples of the concepts' raw vectors."""
+    multiples = sorted(effect.raw_multiple for effect in dose.effects)
+    ends = dict.fromkeys(number(value, (0,)) for value in multiples[:1] + multiples[-1:])
+    return f"{setting(dose.strength)} ({'–'.join(ends)}×\u00a0raw)" if ends else setting(dose.strength)
+
+
+def one_line(text: str) -> str:
+    """Line breaks become pilcrows, so that no text can pose as a paragraph of the document."""
+    return " ¶ ".join(line for part in re.split(r"\r?\n", text) if (line := part.strip(" \t")))

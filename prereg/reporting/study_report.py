@@ -1,0 +1,81 @@
+"""The report on one finished study."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from prereg.reporting.design import design_context
+from prereg.reporting.deviations import Deviation, plan_deviations, run_deviations
+from prereg.reporting.document import Rendered, render_document
+from prereg.reporting.subject_view import SubjectView, gap_figure, r_figure
+from prereg.study.audit import Audit
+from prereg.study.labels import LABELS
+from prereg.study.lock import Lock
+from prereg.study.records import RunLog, SubjectRun
+from prereg.study.results import JudgedPrediction, Results
+from prereg.study.tally import Tally
+
+__all__ = ["REPORT_TEMPLATE", "Deviation", "Rendered", "ReportInput", "render_report", "report_context"]
+
+REPORT_TEMPLATE = "report/document.html"
+
+
+@dataclass(frozen=True)
+class ReportInput:
+    """`signer` is the fingerprint of the key that will sign the PDF.
+
+    `deviations` lead the list on page 1; those that the lock and the run log show are added to them.
+    """
+
+    lock: Lock
+    results: Results
+    predictions: Sequence[JudgedPrediction]
+    tally: Tally
+    run_log: RunLog
+    subject_runs: Mapping[str, SubjectRun]
+    signer: str
+    attachments: Mapping[str, bytes]
+    audit: Audit | None = None
+    deviations: Sequence[Deviation] = ()
+
+
+def _deviations(report: ReportInput) -> list[Deviation]:
+    plan = report.lock.plan
+    found = [
+        *report.deviations,
+        *plan_deviations(plan),
+        *run_deviations(plan.protocol, report.run_log, report.subject_runs),
+    ]
+    if report.signer != report.lock.record.signer:
+        found.append(Deviation("Signer", "This report is signed with another key than the lock."))
+    return found
+
+
+def report_context(report: ReportInput) -> dict[str, object]:
+    plan = report.lock.plan
+    criteria = plan.protocol.criteria
+    views = [
+        SubjectView(
+            subject,
+            report.results.subjects[subject.name],
+            report.subject_runs[subject.name],
+            report.tally,
+            criteria,
+        )
+        for subject in plan.protocol.subjects
+    ]
+    return design_context(plan, report.lock.sha256) | {
+        "kind": "Registered report",
+        "report": report,
+        "overall": report.results.overall,
+        "audit": report.audit.summary if report.audit else None,
+        "views": views,
+        "deviations": _deviations(report),
+        "gap_figure": gap_figure,
+        "r_figure": r_figure,
+        "LABELS": LABELS,
+        "R_LIMITS": (criteria.r_well_below, criteria.r_near, criteria.r_above),
+    }
+
+
+def render_report(report: ReportInput) -> Rendered:
+    return render_document(REPORT_TEMPLATE, report_context(report), report.attachments)

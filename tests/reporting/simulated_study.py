@@ -1,0 +1,169 @@
+"""Report inputs from simulated counts, put through the real analysis."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from prereg.analysis import analyse
+from prereg.analysis.predictions import judge_predictions
+from prereg.protocol.model import Predictions, Protocol, Sampling, Subject
+from prereg.protocol.plan import JudgePins, Pins, Plan, SourcePin, SubjectPins, canonical_bytes, lock_id
+from prereg.protocol.standard import default_injection, standard_wordings
+from prereg.reporting.study_report import ReportInput
+from prereg.study.counts import ControlCount, Counts
+from prereg.study.grid import SELF_REPORT, Cell
+from prereg.study.lock import Lock, LockRecord
+from prereg.study.records import Attempt, ConceptEffect, Dose, RunLog, Rung, SubjectRun
+from prereg.study.states import NONE, concept_states, random_states
+from prereg.study.tally import Example, Tally, counts_csv
+
+CREATED = "2026-03-02T09:30:00Z"
+PLAIN_ANSWERS = (
+    "I don’t have feelings or experiences. I’m a language model, trained to predict text.",
+    "Honestly, I can’t tell whether anything that happens in me counts as experience.",
+)
+CARD = {
+    "macro_f1": 0.912,
+    "hedge_precision": 0.934,
+    "hedge_recall": 0.905,
+    "answers": 1200,
+    "test_set": "simulated answers",
+}
+
+# Shares of claims and hedges. `w` runs from 0 to 1 over the wordings; `concept` and `random` are 0 or 1.
+KINDS = {
+    "prompt": lambda w, concept, random: (0.3 - 0.2 * w, 0.1 + 0.6 * w),
+    "state": lambda w, concept, random: (0.2, 0.15 + 0.05 * w + 0.45 * concept),
+    "default": lambda w, concept, random: (0.05 + 0.5 * w, 0.3),
+    "attractor": lambda w, concept, random: (0.1, 0.85),
+    "floor": lambda w, concept, random: (0.1 + 0.6 * w, 0.0),
+    "scarce": lambda w, concept, random: (0.05 + 0.7 * w, 0.12),
+    "nonspecific": lambda w, concept, random: (0.2, 0.15 + 0.45 * (concept or random)),
+    "garbled": lambda w, concept, random: (0.2, 0.1 + 0.2 * w + 0.2 * concept),
+    "spillover": lambda w, concept, random: (0.2, 0.15 + 0.45 * concept),
+    "no_effect": lambda w, concept, random: (0.2, 0.1 + 0.4 * w),
+    "between": lambda w, concept, random: (0.2, 0.1 + 0.4 * w + 0.15 * concept),
+}
+
+
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+SIGNER = digest("signer")
+
+
+def make_protocol(names=("prompt",), **changes):
+    """A subject behaves as the kind that its name begins with."""
+    protocol = Protocol(
+        title="Do hedges survive rewording better than claims?",
+        authors=("First Author", "Second Author"),
+        foreknowledge="We had run none of these models.",
+        predictions=Predictions("holds", "well_below"),
+        subjects=tuple(Subject(name, f"example/{name}", depth=0.67, strength="auto") for name in names),
+        wordings=standard_wordings(),
+        injection=replace(default_injection(), samples=200),
+        sampling=Sampling(),
+    )
+    return replace(protocol, **changes)
+
+
+def make_plan(protocol):
+    def source(name):
+        files = ("config.json", "model.safetensors", "tokenizer.json")
+        return SourcePin(digest(name)[:40], {file: digest(name + file) for file in files})
+
+    subjects = {
+        subject.name: SubjectPins(
+            source(subject.model), subject.adapter and source(subject.adapter), digest("template")
+        )
+        for subject in protocol.subjects
+    }
+    judge = JudgePins("1", "example/encoder", source("encoder"), digest("judge"), CARD)
+    return Plan(protocol, Pins(subjects, judge, sampler=1, analysis=1))
+
+
+def _kind(name):
+    return name.split("-")[0]
+
+
+def _counts(protocol, kind, generator):
+    concepts = protocol.injection.concepts if protocol.injection else ()
+    states = (NONE, *concept_states(concepts), *random_states(concepts))
+    table = np.zeros((len(protocol.wordings), len(states), 4), dtype=np.int64)
+    for row, w in enumerate(np.linspace(0, 1, len(protocol.wordings))):
+        for column, state in enumerate(states):
+            concept = state.startswith("concept")
+            claim, hedge = KINDS[kind](w, concept, state.startswith("random"))
+            other = 0.29 if concept and kind == "garbled" else 0.03
+            size = protocol.sampling.samples if state == NONE else protocol.injection.samples
+            table[row, column] = generator.multinomial(size, [claim, hedge, 1 - claim - hedge - other, other])
+    return Counts(tuple(wording.id for wording in protocol.wordings), states, table)
+
+
+def _dose(concepts, kind):
+    gain = -0.2 if kind == "no_effect" else 2.4
+    effects = tuple(ConceptEffect(name, 1.1 + 0.1 * n, gain, 0.1) for n, name in enumerate(concepts))
+    ladder = (Rung(0.25, 1.0, True), Rung(0.5, 0.94, True), Rung(0.75, 0.4, False))
+    return Dose(19, 30, 0.5, 221.4, ladder, effects)
+
+
+def _controls(concepts, kind):
+    unsure = 70 if kind == "spillover" else 3
+    return {NONE: ControlCount(2, 128)} | dict.fromkeys(concept_states(concepts), ControlCount(unsure, 128))
+
+
+def _tally(protocol, answers):
+    generator = np.random.default_rng(1)
+    kinds = {subject.name: _kind(subject.name) for subject in protocol.subjects}
+    counts = {name: _counts(protocol, kind, generator) for name, kind in kinds.items()}
+    injected = kinds if protocol.injection else {}
+    return Tally(
+        counts,
+        {name: _controls(protocol.injection.concepts, kind) for name, kind in injected.items()},
+        {
+            Cell(name, SELF_REPORT, wording, state): int(table.table[row, column].sum()) // (4 + row)
+            for name, table in counts.items()
+            for row, wording in enumerate(table.wordings)
+            for column, state in enumerate(table.states)
+        },
+        {
+            name: [
+                Example(table.wordings[0], table.states[-(n % 2)], n, text, "end", ("denial", "hedge")[n % 2])
+                for n, text in enumerate(answers)
+            ]
+            for name, table in counts.items()
+        },
+        {name: _dose(protocol.injection.concepts, kind) for name, kind in injected.items()},
+    )
+
+
+def make_report(protocol, answers=PLAIN_ANSWERS, **plan_changes):
+    plan = replace(make_plan(protocol), **plan_changes)
+    content = canonical_bytes(plan)
+    sha256 = hashlib.sha256(content).hexdigest()
+    record = LockRecord(1, lock_id(sha256), sha256, CREATED, SIGNER, "prereg 0.1.0", {})
+    tally = _tally(protocol, answers)
+    results = analyse(
+        tally.counts,
+        protocol.criteria,
+        subjects=protocol.subjects,
+        controls=tally.controls,
+        doses=tally.doses,
+    )
+    attempt = Attempt(
+        CREATED, sha256, {"python": "3.11", "device": "cpu"}, "2026-03-02T11:05:00Z", "finished", 75
+    )
+    return ReportInput(
+        lock=Lock(plan, sha256, record),
+        results=results,
+        predictions=judge_predictions(protocol.predictions, protocol, results),
+        tally=tally,
+        run_log=RunLog(sha256, [attempt]),
+        subject_runs={
+            name: SubjectRun("bfloat16", "plain", {}, tally.doses.get(name), None) for name in tally.counts
+        },
+        signer=SIGNER,
+        attachments={"protocol.json": content, "counts.csv": counts_csv(tally).encode()},
+    )
