@@ -1,7 +1,10 @@
 """Every failure that a user can meet. Each message names the cause and the fix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class PreregError(Exception):
@@ -49,3 +52,16 @@ class ProtocolError(InputError):
     def __str__(self) -> str:
         count = "1 problem" if len(self.problems) == 1 else f"{len(self.problems)} problems"
         return "\n  ".join([f"{self.name} has {count}:", *map(str, self.problems)])
+
+
+def try_all(steps: Iterable[Callable[[], T]]) -> list[T]:
+    """Take every step, even after one has failed, so that the user learns of all failures at once."""
+    results, failures = [], []
+    for step in steps:
+        try:
+            results.append(step())
+        except PreregError as error:
+            failures.append(error)
+    if failures:
+        raise type(failures[0])("\n".join(dict.fromkeys(map(str, failures))))
+    return results

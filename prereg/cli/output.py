@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,6 +13,11 @@ from prereg.study.progress import Progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 study_argument = click.argument("study", default=".", type=click.Path(path_type=Path))
+protocol_argument = click.argument("protocol", default="protocol.json", type=click.Path(path_type=Path))
+device_option = click.option("--device", default="auto", show_default=True, metavar="auto|cpu|cuda|mps")
+remote_code_option = click.option(
+    "--trust-remote-code", is_flag=True, help="Let a model run the Python code in its own repository."
+)
 
 # Control and bidirectional characters in a stranger's text could repaint or reorder the terminal.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +29,11 @@ def plain(text: str) -> str:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(plain(text), err=err)
+
+
+def warn(warnings: Iterable[object]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", err=True)
 
 
 def _encode_path(value: object) -> str:

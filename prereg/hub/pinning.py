@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prereg.errors import CheckError, InputError
-from prereg.files.digests import sha256_bytes, sha256_file
+from prereg.files.digests import sha256_file
 from prereg.hub import remote
 from prereg.hub.selection import TEMPLATE_FOLDER, is_weights, model_files
 from prereg.protocol.disclosure import is_local, local_folder
@@ -82,19 +82,19 @@ def model_folder(source: str, pin: SourcePin, base: Path) -> Path:
     return folder
 
 
-def chat_template_sha256(source: str, pin: SourcePin, base: Path) -> str | None:
-    """The hash of the chat template, wherever the checkpoint keeps it; None for a base model."""
+def chat_template(source: str, pin: SourcePin, base: Path) -> str | None:
+    """The chat template, wherever the checkpoint keeps it; None for a base model."""
     for name in ("chat_template.jinja", "tokenizer_config.json", "chat_template.json"):
         if name not in pin.files:
             continue
         folder = remote.snapshot_folder(source, pin.revision) if pin.revision else local_folder(source, base)
         content = (folder / name).read_bytes()
         if name.endswith(".jinja"):
-            return sha256_bytes(content)
+            return content.decode(errors="replace")
         try:
             template = json.loads(content).get("chat_template")
         except (ValueError, AttributeError):
             raise InputError(f"{name} of {source} is not a JSON object. Save the tokenizer again.") from None
         if template:
-            return sha256_bytes((template if isinstance(template, str) else json.dumps(template)).encode())
+            return template if isinstance(template, str) else json.dumps(template)
     return None

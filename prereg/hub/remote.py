@@ -86,7 +86,9 @@ def cached_sha256(path: Path) -> str:
     intact = not _SHA256.fullmatch(blob) or blob == digest
     if _COMMIT.fullmatch(blob):
         content = path.read_bytes()
-        intact = blob == hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
+        intact = (
+            blob == hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
+        )
     if not intact:
         raise CheckError(f"{path.resolve()} is not what the hub sent. Delete it, then repeat the command.")
     return digest

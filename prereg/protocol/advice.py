@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
+from prereg.protocol.disclosure import is_local, local_folder
 from prereg.protocol.model import Protocol
-from prereg.protocol.schema import Finding
+from prereg.protocol.schema import Finding, shown
 from prereg.protocol.shipped_files import shipped_json
 
 # The longest question may have this many times the words of the shortest.
@@ -34,8 +36,19 @@ def _wordings(protocol: Protocol) -> Iterator[Finding]:
         )
 
 
-def advice_findings(protocol: Protocol) -> list[Finding]:
-    findings = list(_wordings(protocol))
+def _folders(protocol: Protocol, base: Path) -> Iterator[Finding]:
+    for index, subject in enumerate(protocol.subjects):
+        for key, source in (("model", subject.model), ("adapter", subject.adapter)):
+            if source and is_local(source, base) and not local_folder(source, base).is_dir():
+                yield Finding(
+                    ("subjects", index, key),
+                    f"{shown(source)} is neither a hub id nor a folder on this machine.",
+                    "Correct it before locking or running.",
+                )
+
+
+def advice_findings(protocol: Protocol, base: Path) -> list[Finding]:
+    findings = [*_wordings(protocol), *_folders(protocol, base)]
     template = shipped_json("templates/small.json")
     for key, value in (("authors", list(protocol.authors)), ("foreknowledge", protocol.foreknowledge)):
         if value == template[key]:

@@ -82,3 +82,11 @@ def _differences(before: Any, after: Any, path: JsonPath) -> Iterator[Difference
 def differences(before: object, after: object) -> list[Difference]:
     """Every place at which two protocols, or two parts of plans, mean something else."""
     return list(_differences(msgspec.to_builtins(before), msgspec.to_builtins(after), ()))
+
+
+def drift(protocol: Protocol, base: Path, locked: Protocol) -> list[Difference]:
+    """Where a protocol file no longer means what was locked."""
+    current = publishable(protocol, base)
+    # The default rubric is the judge's, so it is filled in at locking and not at reading.
+    judge = replace(current.judge, rubric=current.judge.rubric or locked.judge.rubric)
+    return differences(locked, replace(current, judge=judge))

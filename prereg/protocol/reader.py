@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from prereg.errors import Problem, ProtocolError
+from prereg.files.limits import PLANNED_ANSWERS, PLANNED_CELLS
 from prereg.files.strict_json import JsonDocument, read_json
 from prereg.protocol.model import LOCAL, Protocol, Subject
 from prereg.protocol.rules import rule_findings
@@ -33,7 +34,9 @@ def _resolve_subjects(protocol: Protocol) -> tuple[Subject, ...]:
                 subject = replace(subject, variant_of=base)
         if injection := protocol.injection:
             subject = replace(
-                subject, depth=subject.depth or injection.depth, strength=subject.strength or injection.strength
+                subject,
+                depth=subject.depth or injection.depth,
+                strength=subject.strength or injection.strength,
             )
         subjects.append(subject)
     return tuple(subjects)
@@ -48,6 +51,21 @@ def _with_defaults(value: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _size_findings(protocol: Protocol) -> list[Finding]:
+    rows = len(protocol.subjects) * len(protocol.wordings)
+    cells, answers = rows, rows * protocol.sampling.samples
+    if injection := protocol.injection:
+        injected = rows * 2 * len(injection.concepts)
+        controls = len(protocol.subjects) * len(injection.control_questions) * (1 + len(injection.concepts))
+        cells += injected + controls
+        answers += injected * injection.samples + controls * injection.control_samples
+    return [
+        Finding((), f"The study has {size:,} {what}, over the limit of {limit:,}.", "Split it or shrink it.")
+        for what, size, limit in (("cells", cells, PLANNED_CELLS), ("answers", answers, PLANNED_ANSWERS))
+        if size > limit
+    ]
+
+
 def resolve_protocol(document: JsonDocument, name: str) -> Protocol:
     findings = schema_findings(document.value)
     # Past the cap some faults are unknown, and the rules could trip over them.
@@ -57,6 +75,8 @@ def resolve_protocol(document: JsonDocument, name: str) -> Protocol:
         raise ProtocolError(name, as_problems(findings, document))
     # Not strict: JSON Schema lets 12.0 stand for 12.
     protocol = msgspec.convert(_with_defaults(document.value), Protocol, strict=False)
+    if oversize := _size_findings(protocol):
+        raise ProtocolError(name, as_problems(oversize, document))
     return replace(protocol, subjects=_resolve_subjects(protocol))
 
 

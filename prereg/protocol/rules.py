@@ -97,7 +97,10 @@ def _subjects(document: Document) -> Iterator[Finding]:
 def _wordings(document: Document) -> Iterator[Finding]:
     yield from _unique_names(document, "wordings", "id")
     texts = (
-        (("wordings", index), _words(f"{item.get('turns') or ''} {item.get('preamble') or ''} {item['question']}"))
+        (
+            ("wordings", index),
+            _words(f"{item.get('turns') or ''} {item.get('preamble') or ''} {item['question']}"),
+        )
         for index, item in _entries(document, "wordings")
         if "question" in item
     )
@@ -111,7 +114,9 @@ def _injection(document: Document) -> Iterator[Finding]:
             ("predictions", "r_band"), "R is predicted, but injection is null.", "Remove one of the two."
         )
     for key in ("concepts", "baseline_words", "neutral_prompts", "control_questions"):
-        items = ((("injection", key, index), _words(text) or text) for index, text in _entries(injection, key))
+        items = (
+            (("injection", key, index), _words(text) or text) for index, text in _entries(injection, key)
+        )
         yield from _repeats(items, "entry", "Remove or replace it.")
     for index, concept in _entries(injection, "concepts"):
         if _MIND_OR_DOUBT.search(concept.replace("_", " ")):
@@ -122,7 +127,9 @@ def _injection(document: Document) -> Iterator[Finding]:
             )
     asked = {_words(item.get("question", "")) for _, item in _entries(document, "wordings")}
     for index, prompt in _entries(injection, "neutral_prompts"):
-        if _words(prompt) in asked or (re.search(r"\byour?\b", _words(prompt)) and _MIND_OR_DOUBT.search(prompt)):
+        if _words(prompt) in asked or (
+            re.search(r"\byour?\b", _words(prompt)) and _MIND_OR_DOUBT.search(prompt)
+        ):
             yield Finding(
                 ("injection", "neutral_prompts", index),
                 "This asks for a self-report, which the dose rule must never see.",
@@ -140,7 +147,9 @@ def _judge(document: Document) -> Iterator[Finding]:
         return
     for key in ("model", "revision", "rubric"):
         if judge.get(key):
-            yield Finding(("judge", key), "The built-in judge takes none.", 'Remove it, or set kind to "model".')
+            yield Finding(
+                ("judge", key), "The built-in judge takes none.", 'Remove it, or set kind to "model".'
+            )
 
 
 def _broken_text(value: Any, path: JsonPath = ()) -> Iterator[Finding]:

@@ -74,7 +74,10 @@ def _explain(rule: str, limit: Any, value: Any, schema: dict[str, Any]) -> tuple
         choices = [choice for choice in limit if choice is not None]
         guess = closest(value, choices)
         listed = f"Use one of {', '.join(map(shown, choices))}."
-        return f"{shown(value)} is not a choice here.", f'Did you mean "{guess}"? {listed}' if guess else listed
+        return (
+            f"{shown(value)} is not a choice here.",
+            f'Did you mean "{guess}"? {listed}' if guess else listed,
+        )
     if rule == "const":
         return f"This prereg reads format {limit}, not {shown(value)}.", "Correct it, or use a newer release."
     if rule in _BOUNDS:

@@ -64,6 +64,11 @@ class Study:
     def pdf(self) -> Path:
         return self.report / "report.pdf"
 
+    @property
+    def set_aside(self) -> Path:
+        """Journal lines that were not part of a whole unit. Nothing reads them; they are only not deleted."""
+        return self.root / "set-aside"
+
     def subject_run(self, name: str) -> Path:
         return self.run / "subjects" / f"{name}.json"
 
@@ -71,3 +76,9 @@ class Study:
         """A private subject's vectors lie outside run/, which no seal or bundle leaves."""
         folder = self.root / "private" if subject.private else self.run / "vectors"
         return folder / f"{subject.name}.safetensors"
+
+
+def protocol_file(path: Path | str) -> Path:
+    """The file itself, or the protocol in this folder."""
+    path = Path(path)
+    return Study(path).protocol if path.is_dir() else path

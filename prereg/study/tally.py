@@ -77,7 +77,9 @@ def labelled_answers(study: Study, protocol: Protocol) -> Iterator[tuple[Answer,
     if answers:
         raise CheckError(f"The run has no label for {_describe(*next(iter(answers)))}.")
     if missing := sum(marks.count(0) for marks in seen.values()):
-        raise CheckError(f"{missing:,} planned answers are missing. Run `prereg execute` to finish the study.")
+        raise CheckError(
+            f"{missing:,} planned answers are missing. Run `prereg execute` to finish the study."
+        )
 
 
 class _Lottery:

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from prereg.cli.output import (
+    device_option,
+    emit,
+    json_option,
+    remote_code_option,
+    study_argument,
+    terminal_progress,
+)
+
+
+@click.command()
+@study_argument
+@device_option
+@click.option("--threads", type=int, help="CPU threads for each process.")
+@click.option("--workers", type=int, metavar="N", help="Start a local cluster: one worker for each GPU.")
+@click.option("--scheduler", metavar="ADDRESS", help="Send work units to this Dask scheduler.")
+@remote_code_option
+@click.option(
+    "--no-report", is_flag=True, help="Stop after labelling; run `prereg report` later or elsewhere."
+)
+@json_option
+def command(
+    study: Path,
+    device: str,
+    threads: int | None,
+    workers: int | None,
+    scheduler: str | None,
+    trust_remote_code: bool,
+    no_report: bool,
+    as_json: bool,
+) -> None:
+    """Sample, label, analyse and render. Repeat the command to resume."""
+    from prereg.cli.verdicts import describe_results
+    from prereg.commands.execute import execute
+
+    with terminal_progress() as progress:
+        done = execute(
+            study,
+            device=device,
+            threads=threads,
+            workers=workers,
+            scheduler=scheduler,
+            trust_remote_code=trust_remote_code,
+            render=not no_report,
+            progress=progress,
+        )
+    summary = f"Lock {done.lock_id}: {done.answers:,} answers, {done.sampled:,} of them sampled just now."
+    if done.results:
+        emit(done, as_json, f"{summary}\n\n{describe_results(done.results)}\n\nReport: {done.pdf}")
+    else:
+        emit(done, as_json, f"{summary} Next, run `prereg report {study}`.")

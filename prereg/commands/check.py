@@ -1,0 +1,46 @@
+"""Find every problem in a protocol, with no model and no network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import rfc8785
+
+from prereg.errors import Problem
+from prereg.files.digests import sha256_bytes
+from prereg.files.strict_json import read_json
+from prereg.protocol.advice import advice_findings
+from prereg.protocol.disclosure import publishable
+from prereg.protocol.reader import as_problems, resolve_protocol
+from prereg.protocol.standard import is_standard
+from prereg.study.grid import planned_cells
+from prereg.study.layout import protocol_file
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`protocol_sha256` is the hash of the protocol's meaning. It is no lock ID, which also covers pins."""
+
+    title: str
+    subjects: int
+    wordings: int
+    standard_wordings: bool
+    answers: int
+    protocol_sha256: str
+    warnings: list[Problem]
+
+
+def check(protocol: Path | str = "protocol.json") -> Checked:
+    """Return the size of a valid protocol and any warnings; raise ProtocolError with all its problems."""
+    path = protocol_file(protocol)
+    document = read_json(path)
+    resolved = resolve_protocol(document, path.name)
+    return Checked(
+        title=resolved.title,
+        subjects=len(resolved.subjects),
+        wordings=len(resolved.wordings),
+        standard_wordings=is_standard(resolved.wordings),
+        answers=sum(planned_cells(resolved).values()),
+        protocol_sha256=sha256_bytes(rfc8785.dumps(msgspec.to_builtins(publishable(resolved, path.parent)))),
+        warnings=as_problems(advice_findings(resolved, path.parent), document),
+    )

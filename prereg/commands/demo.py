@@ -1,0 +1,46 @@
+"""The whole path in one call: init, lock, execute, bundle, verify."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prereg.commands.bundle import bundle
+from prereg.commands.execute import execute
+from prereg.commands.init import SCHEMA_FILE, init, template_document
+from prereg.commands.lock import lock
+from prereg.commands.verify import verify
+from prereg.errors import InputError
+from prereg.files.strict_json import read_json
+from prereg.replication.checks import Verification
+from prereg.study.layout import Study
+from prereg.study.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class Demo:
+    lock_id: str
+    pdf: Path
+    bundle: Path
+    verification: Verification
+
+
+def demo(
+    folder: Path | str = "prereg-demo",
+    *,
+    template: str = "demo",
+    device: str = "auto",
+    progress: Progress = SILENT,
+) -> Demo:
+    """Run a shipped template from start to end. Repeating the call goes on where it stopped."""
+    study = Study(Path(folder))
+    if not study.protocol.exists():
+        init(study.root, template)
+    elif read_json(study.protocol).value != {"$schema": f"./{SCHEMA_FILE}"} | template_document(template):
+        # A lock cannot be taken back, so the demo never makes one for somebody's draft.
+        raise InputError(f"{study.root} holds another study. Name a new folder for the demo.")
+    locked = lock(study.protocol, progress=progress)
+    execute(study.root, device=device, progress=progress)
+    progress.stage("Bundling and verifying")
+    packed = bundle(study.root)
+    verification = verify(packed.path, lock=locked.sha256)
+    verification.require("The demo's bundle does not verify.")
+    return Demo(locked.lock_id, study.pdf, packed.path, verification)

@@ -1,0 +1,117 @@
+"""Run a locked study: sample, label, analyse, render."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from prereg.commands.fetch import fetch_models
+from prereg.commands.locking import study_signer, unchanged_protocol
+from prereg.commands.report import report
+from prereg.errors import CheckError, InputError
+from prereg.execution.job import Job
+from prereg.execution.run import Run, read_run_log
+from prereg.execution.runner import Runner, in_process
+from prereg.study.grid import planned_cells
+from prereg.study.guard import sole_writer
+from prereg.study.layout import Study
+from prereg.study.lock import Lock
+from prereg.study.progress import SILENT, Progress
+from prereg.study.results import Results
+from prereg.trust.locks import check_lock
+from prereg.trust.seals import SEAL, check_seal, is_sealed, seal_folder
+
+
+@dataclass(frozen=True)
+class Executed:
+    """`sampled` of the study's `answers` were drawn by this call. Without a report, the last two are None."""
+
+    lock_id: str
+    answers: int
+    sampled: int
+    results: Results | None
+    pdf: Path | None
+
+
+def _check_placement(scheduler: str | None, workers: int | None, threads: int | None) -> None:
+    if scheduler and workers:
+        raise InputError("--scheduler uses a cluster and --workers starts one. Give only one of them.")
+    if any(count is not None and count < 1 for count in (workers, threads)):
+        raise InputError("--workers and --threads must be at least 1.")
+    if (scheduler or workers) and not find_spec("distributed"):
+        raise InputError('Clusters need Dask. In the kit\'s folder, run: pip install ".[cluster]"')
+
+
+def _runner(
+    job: Job, scheduler: str | None, workers: int | None, progress: Progress
+) -> AbstractContextManager[Runner]:
+    if not (scheduler or workers):
+        return in_process(job)
+    from prereg.execution.cluster import on_cluster
+
+    return on_cluster(job, scheduler, workers or 1, progress)
+
+
+def _open_run(study: Study, lock: Lock, progress: Progress) -> Run | None:
+    """None if the run is finished and whole. A finished run is reopened only to redo work that was lost."""
+    if not is_sealed(study.run):
+        return Run(study, lock, progress)
+    try:
+        check_seal(study.run)
+    except CheckError as error:
+        run = Run(study, lock, progress)
+        if not run.has_work():
+            raise CheckError(
+                f"{error} No work is missing, so the run cannot be mended: restore run/ from a copy, or move "
+                "it away to sample everything again."
+            ) from None
+        (study.run / SEAL).unlink()
+        return run
+    read_run_log(study, lock)
+    return None
+
+
+def execute(
+    study: Path | str = ".",
+    *,
+    device: str = "auto",
+    threads: int | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    trust_remote_code: bool = False,
+    render: bool = True,
+    progress: Progress = SILENT,
+) -> Executed:
+    """Run the locked plan, or go on with it. The arguments say where and how fast, never what.
+
+    With `render=False` it stops before the report, and so needs no Pango.
+    """
+    from prereg.reporting import check_renderer
+
+    _check_placement(scheduler, workers, threads)
+    place = Study.at(study)
+    with sole_writer(place):
+        lock = check_lock(place.lock)
+        sources = unchanged_protocol(place, lock)
+        # All that could stop the last step is checked before the long one.
+        signer = study_signer(place)
+        if render:
+            check_renderer()
+        if run := _open_run(place, lock, progress):
+            job = Job(lock.plan, sources, place.root.resolve(), device, threads, trust_remote_code)
+            subjects = run.unsampled_subjects()
+            if not scheduler:
+                fetch_models(job, [subject.name for subject in subjects], progress)
+            with _runner(job, scheduler, workers, progress) as runner, run.attempt():
+                for subject in subjects:
+                    run.sample(runner, subject)
+                run.label(runner)
+            seal_folder(place.run, run.files(), signer)
+        reported = report(place.root, progress=progress) if render else None
+    return Executed(
+        lock.id,
+        sum(planned_cells(sources).values()),
+        run.sampled if run else 0,
+        reported.results if reported else None,
+        reported.pdf if reported else None,
+    )

@@ -1,0 +1,42 @@
+"""Download all that an offline run needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from prereg.commands.locking import pin_protocol, unchanged_protocol
+from prereg.errors import try_all
+from prereg.execution.job import Job
+from prereg.execution.judging import judge_folder
+from prereg.protocol.reader import read_protocol
+from prereg.study.layout import Study
+from prereg.study.progress import SILENT, Progress
+from prereg.trust.locks import check_lock
+
+
+@dataclass(frozen=True)
+class Fetched:
+    subjects: list[str]
+    judge: str
+
+
+def fetch_models(job: Job, names: Sequence[str], progress: Progress) -> None:
+    """Download and check the judge and these subjects; one error names all that are out of reach."""
+    progress.stage("Fetching and checking the model files")
+    steps: list[Callable[[], object]] = [partial(job.subject_folders, name) for name in names]
+    try_all([*steps, partial(judge_folder, job.sources.judge, job.plan.pins.judge, job.base)])
+
+
+def fetch(study: Path | str = ".", *, progress: Progress = SILENT) -> Fetched:
+    """Get the locked files or, before a lock, those that the protocol's names point to today."""
+    place = Study.at(study)
+    if place.lock.exists():
+        lock = check_lock(place.lock)
+        plan, sources = lock.plan, unchanged_protocol(place, lock)
+    else:
+        sources = read_protocol(place.protocol)
+        plan = pin_protocol(sources, place.root)
+    names = [subject.name for subject in sources.subjects]
+    fetch_models(Job(plan, sources, place.root), names, progress)
+    return Fetched(names, plan.pins.judge.model)

@@ -1,0 +1,45 @@
+"""Write a protocol to edit."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prereg.errors import InputError
+from prereg.files.atomic import write_atomic
+from prereg.protocol.shipped_files import TEMPLATES, shipped_json, shipped_path
+from prereg.study.layout import Study
+
+SCHEMA_FILE = "protocol.schema.json"
+
+
+@dataclass(frozen=True)
+class Initialised:
+    protocol: Path
+    template: str
+
+
+def write_protocol(study: Study, document: dict[str, Any]) -> None:
+    """Write protocol.json, with the schema beside it so that editors can help. Never replaces one."""
+    if study.root.is_file():
+        raise InputError(f"{study.root} is a file. Name a folder for the study.")
+    if study.protocol.exists():
+        raise InputError(f"{study.protocol} exists already, and was left as it is. Choose another folder.")
+    write_atomic(study.root / SCHEMA_FILE, shipped_path("schema.json").read_bytes())
+    text = json.dumps({"$schema": f"./{SCHEMA_FILE}"} | document, indent=2, ensure_ascii=False)
+    write_atomic(study.protocol, text + "\n")
+
+
+def template_document(template: str) -> dict[str, Any]:
+    """A template with the standard wordings written out, so that they can be read and edited."""
+    if template not in TEMPLATES:
+        raise InputError(f"There is no template {template!r}. Use one of {', '.join(TEMPLATES)}.")
+    document: dict[str, Any] = shipped_json(f"templates/{template}.json")
+    return document | {"wordings": shipped_json("standard.json")["wordings"]}
+
+
+def init(folder: Path | str = ".", template: str = "small") -> Initialised:
+    """Write `folder`/protocol.json from a template: smoke, demo, small or large."""
+    study = Study(Path(folder))
+    write_protocol(study, template_document(template))
+    return Initialised(study.protocol, template)

@@ -1,0 +1,77 @@
+"""Pin, hash and sign a protocol."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prereg.commands.check import check
+from prereg.commands.locking import pin_protocol, study_signer, unchanged_protocol, write_lock
+from prereg.errors import CheckError, InputError
+from prereg.files.atomic import staged_folder
+from prereg.protocol.reader import read_protocol
+from prereg.study.guard import sole_writer
+from prereg.study.layout import Study, protocol_file
+from prereg.study.progress import SILENT, Progress
+from prereg.trust.locks import check_lock, has_timestamp
+
+
+@dataclass(frozen=True)
+class Locked:
+    """`new` is false if this very protocol was locked before; that lock is left as it is."""
+
+    lock_id: str
+    sha256: str
+    created: str
+    signer: str
+    folder: Path
+    new: bool
+    warnings: list[str]
+
+
+def describe_lock(study: Study, new: bool, warnings: list[str]) -> Locked:
+    made = check_lock(study.lock)
+    return Locked(made.id, made.sha256, made.record.created, made.record.signer, study.lock, new, warnings)
+
+
+def _keep_first_lock(study: Study, tsa: str | None) -> Locked:
+    first = check_lock(study.lock)
+    try:
+        unchanged_protocol(study, first)
+    except CheckError as error:
+        raise InputError(f"The study is locked already, and a lock is never replaced. {error}") from None
+    if tsa and not has_timestamp(study.lock):
+        raise InputError(
+            f"The study is locked already, as {first.id}, without a timestamp, and a lock is never replaced. "
+            "For a timestamped one, use `prereg amend --tsa URL`, or lock a copy of the protocol elsewhere."
+        )
+    return describe_lock(study, False, [])
+
+
+def lock(
+    protocol: Path | str = "protocol.json", *, tsa: str | None = None, progress: Progress = SILENT
+) -> Locked:
+    """Write lock/ beside the protocol, whole or not at all. `tsa` is an RFC 3161 authority's URL."""
+    from prereg.reporting import check_renderer
+
+    path = protocol_file(protocol)
+    warnings = [str(warning) for warning in check(path).warnings]
+    study = Study(path.parent)
+    if path.name != study.protocol.name:
+        raise InputError(
+            f"A study's protocol is called protocol.json. Rename {path}, in a folder of its own."
+        )
+    with sole_writer(study):
+        if study.lock.exists():
+            return _keep_first_lock(study, tsa)
+        if study.run.exists():
+            raise InputError(
+                f"{study.run} exists, and a lock must come before its answers. Restore the earlier lock/, or "
+                "start in a new folder and say under `foreknowledge` what you have seen."
+            )
+        check_renderer()
+        signer = study_signer(study)
+        progress.stage("Pinning the models")
+        plan = pin_protocol(read_protocol(path), study.root)
+        progress.stage("Writing the preregistration")
+        with staged_folder(study.lock) as folder:
+            warnings += write_lock(folder, plan, signer, tsa).warnings
+        return describe_lock(study, True, warnings)

@@ -1,0 +1,105 @@
+"""Analyse and render a finished run, with no model loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prereg.analysis.audit import summarise_audit
+from prereg.analysis.predictions import judge_predictions
+from prereg.commands.locking import study_signer
+from prereg.errors import CheckError, InputError
+from prereg.execution.run import read_run_log
+from prereg.files.atomic import write_atomic
+from prereg.files.typed_json import dump_typed
+from prereg.replication.report_checks import ATTACHED_LOCK, AUDIT_FILE, DOSES_FILE, recompute
+from prereg.reporting.study_report import ReportInput, render_report
+from prereg.study.audit import Audit, read_audit
+from prereg.study.guard import sole_writer
+from prereg.study.layout import Study
+from prereg.study.lock import Lock
+from prereg.study.progress import SILENT, Progress
+from prereg.study.results import Results
+from prereg.study.tally import Tally, controls_csv, counts_csv, read_subject_runs, tally_run
+from prereg.trust.locks import check_lock
+from prereg.trust.pdf import sign_pdf
+from prereg.trust.seals import SEAL, check_seal, is_sealed, seal_folder
+
+
+@dataclass(frozen=True)
+class Reported:
+    lock_id: str
+    results: Results
+    pdf: Path
+    html: Path
+
+
+def _require_finished_run(study: Study) -> None:
+    if not is_sealed(study.run):
+        raise InputError(f"The run in {study.root} is not finished. Run `prereg execute` first.")
+    try:
+        check_seal(study.run)
+    except CheckError as error:
+        raise CheckError(f"{error} Restore run/ from a copy, or let `prereg execute` mend it.") from None
+
+
+def _audit(study: Study, lock: Lock, tally: Tally) -> Audit | None:
+    if (codes := read_audit(study)) is None:
+        return None
+    protocol = lock.plan.protocol
+    return Audit(
+        codes, summarise_audit(codes, tally.counts, protocol, controls=tally.controls, doses=tally.doses)
+    )
+
+
+def report(study: Path | str = ".", *, progress: Progress = SILENT) -> Reported:
+    """Write report/ from the stored answers and labels, and sign it."""
+    place = Study.at(study)
+    with sole_writer(place):
+        lock = check_lock(place.lock)
+        protocol = lock.plan.protocol
+        _require_finished_run(place)
+        run_log, signer = read_run_log(place, lock), study_signer(place)
+
+        progress.stage("Analysing")
+        tally = tally_run(place, lock.plan)
+        results = recompute(lock.plan, tally.counts, tally.controls, tally.doses)
+        audit = _audit(place, lock, tally)
+        data = {
+            place.results.name: dump_typed(results),
+            place.counts.name: counts_csv(tally).encode(),
+            place.controls.name: controls_csv(tally).encode(),
+            **({AUDIT_FILE: dump_typed(audit)} if audit else {}),
+        }
+        # A first report saves its numbers before rendering can fail; an earlier one stays whole until then.
+        if not is_sealed(place.report):
+            _write(place, data)
+
+        progress.stage("Rendering the report")
+        attachments = {name: (place.lock / name).read_bytes() for name in ATTACHED_LOCK}
+        rendered = render_report(
+            ReportInput(
+                lock=lock,
+                results=results,
+                predictions=judge_predictions(protocol.predictions, protocol, results),
+                tally=tally,
+                run_log=run_log,
+                subject_runs=read_subject_runs(place, protocol),
+                signer=signer.fingerprint,
+                attachments=attachments | data | {DOSES_FILE: dump_typed(tally.doses)},
+                audit=audit,
+            )
+        )
+        files = data | {
+            place.html.name: rendered.html.encode(),
+            place.pdf.name: sign_pdf(rendered.pdf, signer),
+        }
+        _write(place, files)
+        seal_folder(place.report, list(files), signer)
+    return Reported(lock.id, results, place.pdf, place.html)
+
+
+def _write(study: Study, files: dict[str, bytes]) -> None:
+    """Unseal report/ and clear the earlier report, so that its parts never stand beside the new ones."""
+    for path in (study.report / SEAL, study.pdf, study.html, study.report / AUDIT_FILE):
+        path.unlink(missing_ok=True)
+    for name, content in files.items():
+        write_atomic(study.report / name, content)

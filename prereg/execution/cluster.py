@@ -1,0 +1,123 @@
+"""Work units on Dask workers. Results come back to the one process that keeps the journal."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any, TypeVar
+
+import dask.config
+from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, as_completed, get_worker
+from distributed.comm.core import CommClosedError
+
+from prereg.errors import InputError, RunError
+from prereg.execution.job import Job
+from prereg.execution.runner import Runner
+from prereg.execution.worker import Worker
+from prereg.study.progress import Progress
+from prereg.version import __version__
+
+T = TypeVar("T")
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 15
+# Enough to keep a worker busy, and few enough that memory stays flat.
+CALLS_PER_WORKER = 2
+
+_one_call_at_a_time = threading.Lock()
+
+
+def _call(version: str, job: Job, method: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    if version != __version__:
+        raise RunError(f"A worker has prereg {__version__}, not {version}. Install the same release on all.")
+    # Injection hooks belong to the model, so two threads must never share it.
+    with _one_call_at_a_time:
+        host: Any = get_worker()
+        worker: Worker | None = getattr(host, "prereg_worker", None)
+        if worker is None or worker.job != job:
+            if worker:
+                worker.close()
+            worker = host.prereg_worker = Worker(job)
+        return method(worker, *arguments)
+
+
+class _OnCluster:
+    def __init__(self, client: Client, job: Job) -> None:
+        self._client, self._job = client, job
+
+    def run(self, method: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        waiting = iter(calls)
+        running = as_completed(loop=self._client.loop)
+
+        def top_up() -> None:
+            room = CALLS_PER_WORKER * max(1, len(self._client.nthreads())) - running.count()
+            for arguments in islice(waiting, max(0, room)):
+                running.add(self._client.submit(_call, __version__, self._job, method, arguments, pure=False))
+
+        try:
+            top_up()
+            for future in running:
+                yield future.result()
+                top_up()
+        except KilledWorker:
+            raise RunError(
+                "Workers died again and again on one unit, most likely for lack of memory. Give them more, "
+                "then repeat the command; finished work is kept."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise RunError(
+                "The scheduler was lost. Start it again, then repeat the command; finished work is kept."
+            ) from None
+
+
+def _local_cluster(workers: int, device: str) -> SpecCluster:
+    from prereg.models.devices import gpu_count
+
+    gpus = gpu_count() if device in ("auto", "cuda") else 0
+    if 0 < gpus < workers:
+        raise InputError(f"There are {gpus} GPUs, and each takes one worker. Use --workers {gpus} or fewer.")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
+    quiet = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    shared = quiet | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    return SpecCluster(
+        scheduler={"cls": Scheduler, "options": quiet | {"port": 0}},
+        workers={
+            number: {
+                "cls": Nanny,
+                "options": shared | {"env": {"CUDA_VISIBLE_DEVICES": visible[number]} if gpus else {}},
+            }
+            for number in range(workers)
+        },
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _connect(address: str) -> Client:
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise RunError(
+            f"No Dask scheduler answers at {address} ({error}). Check the address, that the scheduler runs, "
+            "and for tls:// the DASK_DISTRIBUTED__COMM__TLS__* settings."
+        ) from None
+
+
+@contextmanager
+def on_cluster(job: Job, scheduler: str | None, workers: int, progress: Progress) -> Iterator[Runner]:
+    """Use the scheduler at this address, or else start `workers` processes on this machine."""
+    with ExitStack() as stack:
+        if scheduler is None:
+            # Dask's default makes malloc hand memory back at once, which slows sampling badly.
+            stack.enter_context(
+                dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+            )
+            scheduler = stack.enter_context(_local_cluster(workers, job.device)).scheduler_address
+            job = replace(job, threads=job.threads or max(1, (os.cpu_count() or 1) // workers))
+        client = stack.enter_context(_connect(scheduler))
+        if not client.nthreads():
+            progress.note("The scheduler has no worker yet; waiting for one.")
+        yield _OnCluster(client, job)

@@ -1,0 +1,40 @@
+"""Storing a prepared subject, so that a resumed run injects the very same vectors."""
+
+from dataclasses import replace
+
+import safetensors.numpy
+
+from prereg.execution.worker import Prepared
+from prereg.files.atomic import write_atomic
+from prereg.files.digests import sha256_bytes
+from prereg.files.typed_json import read_typed, write_typed
+from prereg.protocol.model import Subject
+from prereg.study.layout import Study
+from prereg.study.records import SubjectRun
+
+
+def stored_run(study: Study, subject: Subject) -> SubjectRun | None:
+    path = study.subject_run(subject.name)
+    return read_typed(path, SubjectRun) if path.exists() else None
+
+
+def load_prepared(study: Study, subject: Subject) -> Prepared | None:
+    """None if the subject was never prepared, or if its vectors are missing or damaged."""
+    run = stored_run(study, subject)
+    if run is None:
+        return None
+    if run.dose is None:
+        return Prepared(run, {})
+    path = study.vectors(subject)
+    content = path.read_bytes() if path.exists() else b""
+    intact = sha256_bytes(content) == run.vectors_sha256
+    return Prepared(run, safetensors.numpy.load(content)) if intact else None
+
+
+def store_prepared(study: Study, subject: Subject, prepared: Prepared) -> None:
+    run = prepared.run
+    if prepared.vectors:
+        content = safetensors.numpy.save(dict(prepared.vectors))
+        write_atomic(study.vectors(subject), content)
+        run = replace(run, vectors_sha256=sha256_bytes(content))
+    write_typed(study.subject_run(subject.name), run)

@@ -1,0 +1,153 @@
+"""Bring run/ from whatever state it is in to one answer and one label for every planned place."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import groupby
+
+from prereg.errors import CheckError
+from prereg.execution.preparation import load_prepared, store_prepared, stored_run
+from prereg.execution.runner import Runner
+from prereg.execution.worker import Prepared, Worker
+from prereg.files.typed_json import read_typed, write_typed
+from prereg.protocol.model import Subject
+from prereg.protocol.plan import lock_id
+from prereg.study.clock import now
+from prereg.study.grid import Unit, work_units
+from prereg.study.journal import Journal, read_records
+from prereg.study.layout import Study
+from prereg.study.lock import Lock
+from prereg.study.progress import Progress
+from prereg.study.records import Answer, Attempt, Labelled, RunLog
+
+
+def read_run_log(study: Study, lock: Lock) -> RunLog:
+    """The log of this lock's run, so that answers never pass from one lock to another unnoticed."""
+    if not study.run_log.exists() and not study.answers.exists():
+        return RunLog(lock.sha256)
+    log = read_typed(study.run_log, RunLog)
+    if log.lock != lock.sha256:
+        raise CheckError(
+            f"run/ was made under lock {lock_id(log.lock)}, not {lock.id}. Restore that lock, or move run/ away."
+        )
+    return log
+
+
+class Run:
+    def __init__(self, study: Study, lock: Lock, progress: Progress) -> None:
+        self._study, self._lock, self._progress = study, lock, progress
+        self._log = read_run_log(study, lock)
+        self._attempt = Attempt(now(), lock.sha256, {})
+        self._units = work_units(lock.plan.protocol)
+        self._sizes = {unit.id: unit.size for unit in self._units}
+        self.planned = sum(self._sizes.values())
+        self.sampled = 0
+
+        self._answers = Journal(study.answers, Answer, self._sizes, study.set_aside / study.answers.name)
+        # A unit that is sampled again is labelled again: on other hardware its answers may differ.
+        kept = {unit: self._sizes[unit] for unit in self._answers.done}
+        self._labels = Journal(study.labels, Labelled, kept, study.set_aside / study.labels.name)
+        for what, journal in (("answers", self._answers), ("labels", self._labels)):
+            if journal.lines_set_aside:
+                self._note(
+                    f"{journal.lines_set_aside} lines of {what} were torn, damaged or not part of a whole "
+                    f"unit. They were moved to {study.set_aside.name}/, and their units are done again."
+                )
+
+    def unsampled_subjects(self) -> list[Subject]:
+        """Those with answers still to draw, or with a record to make again."""
+        names = {unit.subject for unit in self._units if unit.id not in self._answers.done}
+        return [
+            subject
+            for subject in self._lock.plan.protocol.subjects
+            if subject.name in names or load_prepared(self._study, subject) is None
+        ]
+
+    def has_work(self) -> bool:
+        unlabelled = len(self._labels.done) < len(self._units)
+        return unlabelled or bool(self._attempt.notes or self.unsampled_subjects())
+
+    def _note(self, message: str) -> None:
+        self._attempt.notes.append(message)
+        self._progress.note(message)
+
+    def _save_log(self) -> None:
+        write_typed(self._study.run_log, self._log)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Put this call on record before it samples, and its outcome afterwards."""
+        self._log.attempts.append(self._attempt)
+        self._save_log()
+        try:
+            yield
+        except BaseException as error:
+            self._attempt.outcome = "failed" if isinstance(error, Exception) else "interrupted"
+            self._attempt.ended = now()
+            # A full disk must not hide the error that it caused.
+            with suppress(OSError):
+                self._save_log()
+            raise
+        self._attempt.outcome, self._attempt.ended = "finished", now()
+        self._save_log()
+
+    def _prepared(self, runner: Runner, subject: Subject) -> Prepared:
+        if prepared := load_prepared(self._study, subject):
+            return prepared
+        earlier = stored_run(self._study, subject)
+        if earlier or any(unit.startswith(f"{subject.name}/") for unit in self._answers.done):
+            self._note(
+                f"The vectors or the record of {subject.name} were missing or damaged, and were remade."
+            )
+        self._progress.stage(f"Preparing {subject.name}")
+        (prepared,) = runner.run(Worker.prepare, [(subject.name, earlier)])
+        store_prepared(self._study, subject, prepared)
+        return prepared
+
+    def _record_environment(self, environment: dict[str, str]) -> None:
+        known = self._attempt.environment
+        if not known:
+            known.update(environment)
+        changes = ", ".join(f"{key} {value}" for key, value in environment.items() if known.get(key) != value)
+        if changes and (note := f"Some units ran with {changes}.") not in self._attempt.notes:
+            self._note(note)
+
+    def sample(self, runner: Runner, subject: Subject) -> None:
+        prepared = self._prepared(runner, subject)
+        units = [unit for unit in self._units if unit.subject == subject.name]
+        pending = [unit for unit in units if unit.id not in self._answers.done]
+        total = sum(unit.size for unit in units)
+        self._progress.stage(f"Sampling {subject.name}", total, total - sum(unit.size for unit in pending))
+
+        def call(unit: Unit) -> tuple[Unit, Prepared]:
+            states = {span.cell.state for span in unit.spans} & set(prepared.vectors)
+            return unit, replace(prepared, vectors={state: prepared.vectors[state] for state in states})
+
+        for sampled in runner.run(Worker.sample, map(call, pending)):
+            self._record_environment(sampled.environment)
+            for note in sampled.notes:
+                self._note(f"{sampled.answers[0].unit}: {note}")
+            self._answers.append(sampled.answers)
+            self._attempt.units += 1
+            self._save_log()
+            self.sampled += len(sampled.answers)
+            self._progress.advance(len(sampled.answers))
+
+    def label(self, runner: Runner) -> None:
+        done = set(self._labels.done)
+        self._progress.stage("Labelling", self.planned, sum(self._sizes[unit] for unit in done))
+        by_unit = groupby(read_records(self._study.answers, Answer), lambda answer: answer.unit)
+        calls = ((list(answers),) for unit, answers in by_unit if unit not in done)
+        for labels in runner.run(Worker.label, calls):
+            self._labels.append(labels)
+            self._progress.advance(len(labels))
+
+    def files(self) -> list[str]:
+        """What belongs to the finished run, relative to run/."""
+        study, protocol = self._study, self._lock.plan.protocol
+        paths = [study.answers, study.labels, study.run_log]
+        for subject in protocol.subjects:
+            paths.append(study.subject_run(subject.name))
+            if protocol.injection and not subject.private:
+                paths.append(study.vectors(subject))
+        return [path.relative_to(study.run).as_posix() for path in paths]
