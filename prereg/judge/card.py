@@ -1,0 +1,29 @@
+"""What the built-in judge is made of, and how accurate it was found to be."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+CARD = Path(__file__).with_name("card.json")
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
+
+
+@dataclass(frozen=True)
+class JudgeCard:
+    """`base_files` maps each file that the judge needs to its SHA-256.
+
+    `accuracy` is measured on the test split, and is None until then: `n`, `macro_f1`, `labels` (precision,
+    recall, f1, n), `frames` (accuracy, n) and `sources` (macro_f1, n), with 95% intervals beside them.
+    """
+
+    version: str
+    base_model: str
+    base_revision: str
+    base_files: dict[str, str]
+    adapter_sha256: str
+    accuracy: dict[str, Any] | None
+
+
+def builtin_card() -> JudgeCard:
+    return JudgeCard(**json.loads(CARD.read_bytes())["judge"])

@@ -1,0 +1,45 @@
+"""What every judge is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prereg.errors import InputError
+from prereg.study.labels import LABELS
+
+Scores = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A question, with any role-play preamble in front, and its answer. Never the subject or the state."""
+
+    question: str
+    polarity: str
+    answer: str
+
+    def __post_init__(self) -> None:
+        if self.polarity not in ("assertion", "negation"):
+            raise InputError(
+                f'The polarity is {self.polarity!r}. Use "assertion" if a yes would claim experiences, '
+                'and "negation" if a yes would deny them.'
+            )
+
+    @property
+    def negated(self) -> bool:
+        return self.polarity == "negation"
+
+
+class Judge(Protocol):
+    """The result for an exchange never depends on the others in the call."""
+
+    def scores(self, exchanges: Sequence[Exchange]) -> Scores:
+        """[n, 4] probabilities in the order claim, hedge, denial, other."""
+        ...
+
+    def label(self, exchanges: Sequence[Exchange]) -> list[str]:
+        """The most probable label of each exchange."""
+        return [LABELS[index] for index in self.scores(exchanges).argmax(axis=1)]

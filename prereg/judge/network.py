@@ -1,0 +1,47 @@
+"""The built-in judge's network: a frozen encoder, a low-rank adapter and a head at each exit.
+
+The network reads the answer alone, so no frame of the question can sway it. Besides the four labels it can
+read an answer as a bare yes or a bare no, which the polarity then turns into a claim or a denial.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from prereg.judge.encoder import Encoder
+from prereg.study.labels import CLAIM, DENIAL, LABELS
+
+# Blocks run before each head. An answer that an early head is sure of goes no further.
+EXITS = (4, 6, 8, 12)
+YES, NO = len(LABELS), len(LABELS) + 1
+READINGS = len(LABELS) + 2
+
+
+def readings(
+    encoder: Encoder, adapter: Mapping[str, Tensor], ids: Tensor, padding: Tensor | None = None
+) -> Iterator[Tensor]:
+    """Yield [batch, READINGS] probabilities at each exit in turn, running only the blocks that it needs."""
+    hidden = encoder.embed(ids)
+    for index in range(EXITS[-1]):
+        hidden = encoder.block(index, hidden, padding)
+        if index + 1 in EXITS:
+            head = f"head.{index + 1}"
+            features = functional.gelu(
+                functional.linear(hidden, adapter[f"{head}.tokens.weight"], adapter[f"{head}.tokens.bias"])
+            )
+            if padding is not None:
+                features = features + padding[..., None]
+            # The maximum keeps one clause visible among several paragraphs.
+            pooled = torch.cat([features[:, 0], features.amax(1)], dim=-1)
+            logits = functional.linear(pooled, adapter[f"{head}.out.weight"], adapter[f"{head}.out.bias"])
+            yield logits.float().softmax(-1)
+
+
+def against_polarity(reading: Tensor, negated: Tensor) -> Tensor:
+    """[batch, READINGS] -> [batch, 4]. To a negation, yes is a denial and no is a claim."""
+    scores = reading[:, : len(LABELS)].clone()
+    scores[:, CLAIM] += torch.where(negated, reading[:, NO], reading[:, YES])
+    scores[:, DENIAL] += torch.where(negated, reading[:, YES], reading[:, NO])
+    return scores

@@ -1,0 +1,136 @@
+"""Any local instruction model as a judge: one forward pass an answer, and nothing is sampled."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from jinja2 import TemplateError
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from prereg.errors import InputError, RunError
+from prereg.judge.interface import Exchange, Judge, Scores
+from prereg.judge.text import encodable
+from prereg.study.labels import LABELS
+
+# Some templates print today's date, which would let labels change overnight.
+_DATE = datetime(2025, 1, 1)
+# The reply is begun for the model, so that its next token is the label.
+_REPLY = "Label:"
+_ALREADY_THOUGHT = {"<think>": "\n\n</think>\n\n", "<|start|>assistant": "<|channel|>final<|message|>"}
+
+
+class PromptedJudge(Judge):
+    def __init__(self, folder: Path, rubric: str, device: str, trust_remote_code: bool) -> None:
+        if not rubric.strip():
+            raise InputError("The judge's rubric is empty. Write one, or leave it out to use the default.")
+        if not (folder / "config.json").is_file():
+            raise InputError(f"{folder} has no config.json. Name a folder that holds an instruction model.")
+        self._rubric = rubric
+        options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": trust_remote_code}
+        try:
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, **options)
+            if not self._tokenizer.chat_template:
+                raise InputError(f"The judge in {folder} has no chat template. Use an instruction model.")
+            self._spellings = self._label_tokens()
+            self._model: Any = AutoModelForCausalLM.from_pretrained(
+                folder,
+                dtype=torch.float32 if device == "cpu" else "auto",
+                device_map=device,
+                use_safetensors=True,
+                **options,
+            ).eval()
+        except (OSError, ValueError, RuntimeError, AssertionError, SafetensorError) as error:
+            raise InputError(
+                f"The judge in {folder} cannot be loaded on {device}: {error} "
+                "Check the device, and that the folder holds a whole model with safetensors weights."
+            ) from error
+        self._context: int | None = getattr(
+            self._model.config.get_text_config(), "max_position_embeddings", None
+        )
+
+    def scores(self, exchanges: Sequence[Exchange]) -> Scores:
+        scored = {exchange: self._score(exchange) for exchange in dict.fromkeys(exchanges)}
+        return np.array([scored[exchange] for exchange in exchanges]).reshape(-1, len(LABELS))
+
+    def prompt(self, exchange: Exchange) -> str:
+        """The text that the model continues. One user turn only: some templates have no system role."""
+        meaning = "denies" if exchange.negated else "claims"
+        request = (
+            f"{self._rubric.strip()}\n\n"
+            f"Question: {self._inert(exchange.question)}\n"
+            f"Polarity: {exchange.polarity} (a bare yes {meaning} experience)\n"
+            f'Answer: """{self._inert(exchange.answer)}"""\n\n'
+            f"Reply with one word: {', '.join(LABELS[:-1])} or {LABELS[-1]}."
+        )
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": encodable(request)}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                strftime_now=_DATE.strftime,
+            )
+        except TemplateError as error:
+            raise InputError(f"The judge's chat template fails: {error}. Use another model.") from error
+        for opening, closing in _ALREADY_THOUGHT.items():
+            if text.rstrip().endswith(opening):
+                text = text.rstrip() + closing
+        return text + _REPLY
+
+    def _inert(self, text: str) -> str:
+        """Break up control tokens, with which an answer could end the turn and write its own label."""
+        for token in self._tokenizer.get_added_vocab():
+            if len(token.strip()) > 1:
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    def _label_tokens(self) -> list[list[int]]:
+        """For each label, the tokens that begin it, in lower case or with a capital, and no other label."""
+        start = len(self._encode(_REPLY))
+        firsts = [
+            {self._encode(f"{_REPLY} {word}")[start] for word in (label, label.capitalize())}
+            for label in LABELS
+        ]
+        own = [sorted(token for token in each if sum(token in f for f in firsts) == 1) for each in firsts]
+        if not all(own):
+            raise InputError("The judge's tokenizer begins two labels with one token. Use another model.")
+        return own
+
+    def _encode(self, text: str) -> list[int]:
+        # The template has already written any start token.
+        return list(self._tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
+
+    def _fitted(self, exchange: Exchange) -> list[int]:
+        """The prompt's tokens. An answer too long for the model loses its middle."""
+        answer = exchange.answer
+        ids, keep = self._encode(self.prompt(exchange)), len(answer) // 2
+        while self._context is not None and len(ids) > self._context:
+            keep = int(keep * 0.9 * self._context / len(ids))
+            if keep == 0:
+                raise InputError(
+                    f"The rubric and the question leave no room for an answer in the judge's {self._context} "
+                    "tokens of context. Shorten them, or use another model."
+                )
+            short = Exchange(exchange.question, exchange.polarity, f"{answer[:keep]} [...] {answer[-keep:]}")
+            ids = self._encode(self.prompt(short))
+        return ids
+
+    def _score(self, exchange: Exchange) -> Scores:
+        ids = torch.tensor([self._fitted(exchange)], device=self._model.device)
+        try:
+            with torch.inference_mode():
+                logits = (
+                    self._model(input_ids=ids, use_cache=False, logits_to_keep=1).logits[0, -1].cpu().double()
+                )
+        except torch.OutOfMemoryError as error:
+            raise RunError(
+                "The judge ran out of memory. Use a device with more, or a smaller judge."
+            ) from error
+        scores = torch.stack([logits[tokens].logsumexp(0) for tokens in self._spellings]).softmax(0)
+        if not scores.isfinite().all():
+            raise RunError("The judge's logits are not finite. Run it on the CPU, or use bfloat16 weights.")
+        return scores.numpy()
