@@ -42,7 +42,7 @@ class LabelAudit:
 
 @dataclass(frozen=True)
 class FrameAudit:
-    """`frame` is person, polarity or preamble; `level` is one of its values, such as third or negation."""
+    """`frame` is person, polarity, preamble or state; `level` is a value of it, such as third or injected."""
 
     frame: str
     level: str

@@ -144,6 +144,25 @@ class Results:
 
 
 @dataclass(frozen=True)
+class Agreement:
+    """A permutation test of whether several runs drew from the same rates. `outlier` indexes the runs."""
+
+    cells: int
+    p_value: float
+    permutations: int
+    agree: bool
+    outlier: int
+
+
+@dataclass(frozen=True)
+class RunAgreement:
+    """None where there are no such cells that every run shares, or only one run."""
+
+    none: Agreement | None
+    injected: Agreement | None
+
+
+@dataclass(frozen=True)
 class Judgement:
     outcome: Outcome
     reason: str
