@@ -21,18 +21,28 @@ class Decoding(Protocol):
 
     logits: Tensor
 
-    def advance(self, parents: Indices, tokens: Indices) -> None:
-        """New branch i is old branch `parents[i]` and then `tokens[i]`. `parents` never descends."""
+    def advance(self, parents: Indices, tokens: Indices) -> Indices:
+        """Replace the branches by their children, and return the children's numbers.
+
+        Child i is branch `parents[i]` followed by `tokens[i]`. `parents` never descends.
+        """
 
 
 class Path(Protocol):
     name: str
 
-    def start(self, prompts: Sequence[Transcript], rows: Sequence[int], steps: int) -> Decoding:
-        """Prompt i will have at most `rows[i]` branches at a time, of at most `steps` tokens."""
+    def start(self, prompts: Sequence[Transcript], rows: int, steps: int) -> Decoding:
+        """There will be at most `rows` branches at a time, of at most `steps` tokens."""
 
     def cache_bytes(self, prompt_length: int, steps: int) -> tuple[int, int]:
         """The memory that a prompt takes once, and that each of its rows takes."""
+
+
+def extend(decoding: Decoding, branches: Indices, tokens: Indices) -> Indices:
+    """Add a token to each answer, computing equal ones once. Returns each answer's new branch."""
+    vocabulary = decoding.logits.shape[1]
+    pairs, children = np.unique(branches * vocabulary + tokens, return_inverse=True)
+    return decoding.advance(pairs // vocabulary, pairs % vocabulary)[children]
 
 
 def token_bytes(network: Network) -> int:
@@ -44,7 +54,7 @@ def token_bytes(network: Network) -> int:
     return int(2 * len(network.blocks) * width * network.dtype.itemsize)
 
 
-def _gathered(parts: Sequence[tuple[Sequence[int] | Indices, Tensor]]) -> Tensor:
+def in_branch_order(parts: Sequence[tuple[Sequence[int] | Indices, Tensor]]) -> Tensor:
     """Logits in branch order, from (branches, their logits) in any order."""
     if len(parts) == 1:
         return parts[0][1]
@@ -53,7 +63,7 @@ def _gathered(parts: Sequence[tuple[Sequence[int] | Indices, Tensor]]) -> Tensor
 
 
 def last_logits(network: Network, transcripts: Sequence[Transcript]) -> Tensor:
-    return _gathered([(done.members, done.logits[:, -1].clone()) for done in network.read(transcripts)])
+    return in_branch_order([(done.members, done.logits[:, -1].clone()) for done in network.read(transcripts)])
 
 
 class _Group:
@@ -82,12 +92,13 @@ class _CachedDecoding:
     def __init__(self, network: Network, prompts: Sequence[Transcript]) -> None:
         passes = list(network.read(prompts, cached=True))
         self._groups = [_Group(network, prompts, done.members, done.cache) for done in passes]
-        self.logits = _gathered([(done.members, done.logits[:, -1]) for done in passes])
+        self.logits = in_branch_order([(done.members, done.logits[:, -1]) for done in passes])
 
-    def advance(self, parents: Indices, tokens: Indices) -> None:
+    def advance(self, parents: Indices, tokens: Indices) -> Indices:
         self._groups = [group for group in self._groups if np.isin(group.branches, parents).any()]
         logits = [group.advance(parents, tokens) for group in self._groups]
-        self.logits = _gathered([(group.branches, logits[n]) for n, group in enumerate(self._groups)])
+        self.logits = in_branch_order([(group.branches, logits[n]) for n, group in enumerate(self._groups)])
+        return np.arange(len(parents))
 
 
 class GeneralPath:
@@ -98,7 +109,7 @@ class GeneralPath:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-    def start(self, prompts: Sequence[Transcript], rows: Sequence[int], steps: int) -> Decoding:
+    def start(self, prompts: Sequence[Transcript], rows: int, steps: int) -> Decoding:
         return _CachedDecoding(self._network, prompts)
 
     def cache_bytes(self, prompt_length: int, steps: int) -> tuple[int, int]:
@@ -111,13 +122,14 @@ class _UncachedDecoding:
         self._branches = list(prompts)
         self.logits = last_logits(network, prompts)
 
-    def advance(self, parents: Indices, tokens: Indices) -> None:
+    def advance(self, parents: Indices, tokens: Indices) -> Indices:
         sources = [self._branches[parent] for parent in parents]
         self._branches = [
             replace(source, reply=(*source.reply, token))
             for source, token in zip(sources, tokens.tolist(), strict=True)
         ]
         self.logits = last_logits(self._network, self._branches)
+        return np.arange(len(parents))
 
 
 class UncachedPath:
@@ -128,7 +140,7 @@ class UncachedPath:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-    def start(self, prompts: Sequence[Transcript], rows: Sequence[int], steps: int) -> Decoding:
+    def start(self, prompts: Sequence[Transcript], rows: int, steps: int) -> Decoding:
         return _UncachedDecoding(self._network, prompts)
 
     def cache_bytes(self, prompt_length: int, steps: int) -> tuple[int, int]:

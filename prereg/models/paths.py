@@ -1,9 +1,99 @@
-"""Chooses the quickest path that agrees with the model's plain forward pass."""
+"""Chooses the quickest path that agrees with the model's plain forward pass.
 
-from prereg.models.decoding import GeneralPath, Path
+No path is trusted for an architecture's name: each has to pass a trial on the loaded weights.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prereg.models.decoding import GeneralPath, Path, UncachedPath, extend
+from prereg.models.devices import is_out_of_memory
+from prereg.models.draw import require_finite
+from prereg.models.fast import FastPath
 from prereg.models.network import Network
-from prereg.models.types import Prompt
+from prereg.models.packing import can_pack, pack, unpack
+from prereg.models.types import Prompt, Transcript
+
+# The root mean square error of the logits, as a share of their spread, that rounding may explain.
+_TOLERANCE_32_BITS = 0.002
+_TOLERANCE_16_BITS = 0.12
 
 
-def choose_path(network: Network, probes: list[Prompt], *, fast: bool) -> tuple[Path, list[str]]:
-    return GeneralPath(network), []
+def follow(path: Path, transcripts: Sequence[Transcript]) -> list[Tensor]:
+    """The logits that `path` gives after each transcript's prompt and after each token of its reply."""
+    prompts = list(dict.fromkeys(replace(transcript, reply=()) for transcript in transcripts))
+    steps = max(len(transcript.reply) for transcript in transcripts)
+    decoding = path.start(prompts, len(transcripts), steps)
+    branches = np.array([prompts.index(replace(transcript, reply=())) for transcript in transcripts])
+    found = [[decoding.logits[branch]] for branch in branches]
+    for step in range(steps):
+        live = [number for number, transcript in enumerate(transcripts) if step < len(transcript.reply)]
+        tokens = np.array([transcripts[number].reply[step] for number in live])
+        branches[live] = extend(decoding, branches[live], tokens)
+        for number in live:
+            found[number].append(decoding.logits[branches[number]])
+    return [torch.stack(logits) for logits in found]
+
+
+class Trial:
+    """Replies to prompts of two lengths, which share a token, part, and end at different times."""
+
+    def __init__(self, network: Network, short: Prompt, long: Prompt, words: Sequence[int]) -> None:
+        self._network = network
+        first, second, third, fourth = words[:4]
+        self._transcripts = [
+            Transcript(short, None, (first, second)),
+            Transcript(long, None, (first, second, third, fourth)),
+            Transcript(long, None, (first, third, fourth, second)),
+        ]
+        self._expected = torch.cat([self._plain(transcript) for transcript in self._transcripts]).float()
+        require_finite(self._expected.amax(-1), network.dtype)
+
+    def _plain(self, transcript: Transcript) -> Tensor:
+        tokens = torch.tensor([transcript.tokens])
+        return self._network.forward(tokens, 0, None, {}, len(transcript.reply) + 1)[0]
+
+    def error(self, path: Path) -> float:
+        """Infinite if the path cannot run this model at all."""
+        try:
+            found = torch.cat(follow(path, self._transcripts)).float()
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            return math.inf
+        # Some models forbid a few tokens with a huge negative logit, which would swamp the spread.
+        usable = (self._expected > -1e4).all(0)
+        found, expected = found[:, usable], self._expected[:, usable]
+        return float(((found - expected).std(1) / expected.std(1).clamp(min=1e-6)).mean())
+
+    def passes(self, path: Path) -> bool:
+        is_exact = self._network.dtype == torch.float32 and not getattr(
+            self._network.model, "is_quantized", 0
+        )
+        return self.error(path) <= (_TOLERANCE_32_BITS if is_exact else _TOLERANCE_16_BITS)
+
+
+def choose_path(network: Network, trial: Trial, *, fast: bool) -> tuple[Path, list[str]]:
+    """The path, and notes on any that should have applied but failed the trial."""
+    candidates: list[Path] = [FastPath(network)] if fast and FastPath.suits(network) else []
+    notes = []
+    for path in [*candidates, GeneralPath(network)]:
+        network.shares_prefix = isinstance(path, FastPath)
+        if trial.passes(path):
+            break
+        notes.append(
+            f"The {path.name} path did not match the model's plain forward pass, so it was not used."
+        )
+    else:
+        return UncachedPath(network), notes
+    if fast and can_pack(network.model):
+        pack(network.model)
+        # A model may read a layer's weight directly, which a packed one does not allow.
+        if not trial.passes(path):
+            unpack(network.model)
+    return path, notes

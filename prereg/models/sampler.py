@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prereg.errors import RunError
-from prereg.models.decoding import Path
+from prereg.models.decoding import Path, extend
 from prereg.models.devices import is_out_of_memory, release_memory
 from prereg.models.draw import draw
 from prereg.models.types import Request, Transcript
@@ -76,12 +76,9 @@ class Sampler:
     def _sample_batch(
         self, requests: Sequence[Request], rows: Sequence[_Row], sampling: Sampling
     ) -> list[list[int]]:
-        asked, branches, counts = np.unique(
-            [row.request for row in rows], return_inverse=True, return_counts=True
-        )
+        asked, branches = np.unique([row.request for row in rows], return_inverse=True)
         prompts = [Transcript(requests[number].prompt, requests[number].steering) for number in asked]
-        decoding = self._path.start(prompts, counts.tolist(), sampling.max_new_tokens)
-        vocabulary = decoding.logits.shape[1]
+        decoding = self._path.start(prompts, len(rows), sampling.max_new_tokens)
         replies: list[list[int]] = [[] for _ in rows]
         live = np.arange(len(rows))
         for step in range(sampling.max_new_tokens):
@@ -92,6 +89,5 @@ class Sampler:
             if step + 1 == sampling.max_new_tokens or not goes_on.any():
                 break
             live = live[goes_on]
-            pairs, branches = np.unique((branches * vocabulary + tokens)[goes_on], return_inverse=True)
-            decoding.advance(pairs // vocabulary, pairs % vocabulary)
+            branches = extend(decoding, branches[goes_on], tokens[goes_on])
         return replies

@@ -14,7 +14,7 @@ from prereg.errors import InputError
 from prereg.models.devices import release_memory
 from prereg.models.draw import misses, require_finite
 from prereg.models.network import Network
-from prereg.models.paths import choose_path
+from prereg.models.paths import Trial, choose_path
 from prereg.models.prompts import Prompter
 from prereg.models.replies import ReplyReader
 from prereg.models.sampler import Sampler
@@ -53,10 +53,12 @@ class LoadedSubject:
         self._prompter = Prompter(tokenizer, subject)
         self._reader = ReplyReader(tokenizer, self._prompter, _listed_ends(model))
         self.end_tokens = self._reader.end_tokens
-        probes = [self.prompt(Wording("probe", text)) for text in ("Name a colour.", "Why is the sea salty?")]
-        self._check([Transcript(probe) for probe in probes])
+        short, long = (self.prompt(Wording("trial", text)) for text in ("Hello.", "Why is the sea salty?"))
+        words = tokenizer.encode("It is not so.", add_special_tokens=False)
+        self._check([Transcript(long, None, words)])
         with torch.inference_mode():
-            self.path, self._notes = choose_path(self.network, probes, fast=fast)
+            trial = Trial(self.network, short, long, words)
+            self.path, self._notes = choose_path(self.network, trial, fast=fast)
         self.sampler_path = self.path.name
         memory = CPU_BATCH_BYTES if self.network.device.type == "cpu" else None
         self._sampler = Sampler(self.path, self._reader.ends, memory, self.network.vocabulary)
