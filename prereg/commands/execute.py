@@ -101,6 +101,9 @@ def execute(
             job = Job(lock.plan, sources, place.root.resolve(), device, threads, trust_remote_code)
             subjects = run.unsampled_subjects()
             if not scheduler:
+                from prereg.models.devices import resolve_device
+
+                resolve_device(device)
                 fetch_models(job, [subject.name for subject in subjects], progress)
             with _runner(job, scheduler, workers, progress) as runner, run.attempt():
                 for subject in subjects:

@@ -13,7 +13,7 @@ from prereg.protocol.plan import Plan
 
 @dataclass(frozen=True)
 class Job:
-    """`sources` means the same as the plan's protocol, but holds the paths and prompts; `base` anchors them."""
+    """`sources` is the plan's protocol with its paths and prompts; `base` anchors those paths."""
 
     plan: Plan
     sources: Protocol

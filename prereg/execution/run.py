@@ -28,7 +28,8 @@ def read_run_log(study: Study, lock: Lock) -> RunLog:
     log = read_typed(study.run_log, RunLog)
     if log.lock != lock.sha256:
         raise CheckError(
-            f"run/ was made under lock {lock_id(log.lock)}, not {lock.id}. Restore that lock, or move run/ away."
+            f"run/ was made under lock {lock_id(log.lock)}, not {lock.id}. "
+            "Restore that lock, or move run/ away."
         )
     return log
 

@@ -71,7 +71,7 @@ class Dose:
 
 @dataclass(frozen=True)
 class SubjectRun:
-    """run/subjects/NAME.json. `prompts` maps task and wording to the rendered prompt, or its hash if private."""
+    """run/subjects/NAME.json. `prompts` holds each rendered prompt (if private, its hash) by task."""
 
     dtype: str
     sampler_path: str
