@@ -10,7 +10,12 @@ PLANNED_CELLS = 500_000
 
 # CSV and JSON Lines are read a row at a time; a workbook or a single JSON document is held whole.
 TABLE_BYTES = 8192 * MIB
-WHOLE_DOCUMENT_BYTES = 256 * MIB
+JSON_DOCUMENT_BYTES = 512 * MIB
+WORKBOOK_BYTES = 256 * MIB
 TABLE_ROW_CHARACTERS = 16 * MIB
 TABLE_COLUMNS = 2_000
 TABLE_COUNT = 10**9
+# The same as a protocol may have.
+TABLE_SUBJECTS = 200
+TABLE_WORDINGS = 128
+TABLE_STATES = 129

@@ -1,17 +1,24 @@
 """The one reader of tables. The content decides the format, never the file's extension."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
-from zipfile import BadZipFile, ZipFile
 
 from prereg.errors import InputError
-from prereg.files.limits import MIB, TABLE_BYTES, TABLE_ROW_CHARACTERS, WHOLE_DOCUMENT_BYTES
+from prereg.files.limits import JSON_DOCUMENT_BYTES, MIB, TABLE_BYTES, TABLE_ROW_CHARACTERS
 from prereg.files.strict_json import parse_data_sequence
 from prereg.files.text import as_text, file_name, open_input, too_large
+from prereg.tables.archive import Archive
 from prereg.tables.delimited import delimited_rows
+from prereg.tables.harness_log import harness_answers, is_harness_sample
+from prereg.tables.inspect_log import (
+    inspect_answers,
+    inspect_archive_answers,
+    is_inspect_archive,
+    is_inspect_log,
+)
 from prereg.tables.json_rows import Record, line_records, record_rows, starts_json_lines, unpack
 from prereg.tables.rows import Columns, Row, Source, Table
 
@@ -43,26 +50,31 @@ def _json_records(source: Source, text: TextIO, size: int) -> Iterator[Record]:
     text.seek(0)
     if starts_json_lines(first):
         return line_records(source, _lines(source, text))
-    if size > WHOLE_DOCUMENT_BYTES:
-        raise too_large(f"{source.name}, which is not one JSON object a line,", WHOLE_DOCUMENT_BYTES)
+    if size > JSON_DOCUMENT_BYTES:
+        raise too_large(f"{source.name}, which is not one JSON object a line,", JSON_DOCUMENT_BYTES)
     return parse_data_sequence(text.read(), source.name)
 
 
-def _json_rows(source: Source, records: Iterator[Record], columns: Columns) -> Iterator[Row]:
+def _json_rows(path: Path, source: Source, records: Iterator[Record], columns: Columns) -> Iterator[Row]:
     head = list(islice(records, 2))
-    found = unpack(source, head[0], columns) if len(head) == 1 else chain(head, records)
+    found: Iterable[Record] = chain(head, records)
+    if is_harness_sample(head[0][1]):
+        found = harness_answers(path, source, found)
+    elif len(head) == 1 and is_inspect_log(head[0][1]):
+        found = inspect_answers(source, head[0][1], head[0][1].get("samples") or ())
+    elif len(head) == 1:
+        found = unpack(source, head[0], columns)
     return record_rows(source, found, columns)
 
 
 def _zipped_rows(source: Source, stream: BinaryIO, columns: Columns) -> Iterator[Row]:
-    try:
-        archive = ZipFile(stream)
-    except (BadZipFile, NotImplementedError, ValueError):
-        raise InputError(f"{source.name} is damaged or incomplete. Save or copy it again.") from None
-    if any(name.startswith("xl/") for name in archive.namelist()):
+    archive = Archive(stream, source.name)
+    if any(name.startswith("xl/") for name in archive.names):
         from prereg.tables.workbook import workbook_rows
 
         return workbook_rows(source, stream, archive, columns)
+    if is_inspect_archive(archive):
+        return record_rows(source, inspect_archive_answers(source, archive), columns)
     raise InputError(f"{source.name} is an archive, but no .xlsx workbook or Inspect log. {_SAVE_AS}")
 
 
@@ -79,7 +91,7 @@ def _rows(path: Path, source: Source, columns: Columns) -> Iterator[Row]:
             is_json = _JSON_START.match(text.read(4096))
             text.seek(0)
             if is_json:
-                yield from _json_rows(source, _json_records(source, text, size), columns)
+                yield from _json_rows(path, source, _json_records(source, text, size), columns)
             else:
                 yield from delimited_rows(source, _lines(source, text), columns)
 

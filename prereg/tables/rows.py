@@ -15,15 +15,21 @@ from prereg.files.limits import TABLE_COUNT
 Word = TypeVar("Word", bound=str)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u2060\ufeff"))
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([ '’.,])[0-9]{3}(\1[0-9]{3})*(?P<zeros>(?!\1)[.,]0+)?")
+
+
+def whole_characters(text: str) -> str:
+    """JSON can hold half of a surrogate pair, where an emoji was cut in two. UTF-8 cannot."""
+    return _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def tidy(text: str) -> str:
     """Without outer spaces and invisible marks, and with accents composed."""
     if text.isascii() and "\x00" not in text:
         return text.strip()
-    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+    return unicodedata.normalize("NFC", whole_characters(text).translate(_INVISIBLE)).strip()
 
 
 @lru_cache(maxsize=4096)

@@ -7,15 +7,16 @@ import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any, BinaryIO
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from prereg.errors import InputError
-from prereg.files.limits import WHOLE_DOCUMENT_BYTES
+from prereg.files.limits import WORKBOOK_BYTES
 from prereg.files.text import too_large
+from prereg.tables.archive import Archive
 from prereg.tables.header import HEADER_SEARCH_LINES, Line, find_header, named_rows, no_header
 from prereg.tables.rows import Columns, Row, Source
 
@@ -43,9 +44,9 @@ def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
     return islice(sheet.iter_rows(values_only=True), _LAST_ROW)
 
 
-def _lines(sheet: Any, stream: BinaryIO, archive: ZipFile) -> Iterator[Line]:
+def _lines(sheet: Any, stream: BinaryIO, archive: Archive) -> Iterator[Line]:
     """A cell that is merged down several rows, as pandas writes an index, counts for each of them."""
-    markup = archive.read(sheet._worksheet_path)
+    markup = archive.read(sheet._worksheet_path, WORKBOOK_BYTES)
     merged: dict[int, list[tuple[int, int]]] = {}
     for reference in _MERGE.findall(markup):
         left, top, _, bottom = (bound or 0 for bound in range_boundaries(reference.decode()))
@@ -66,7 +67,7 @@ def _lines(sheet: Any, stream: BinaryIO, archive: ZipFile) -> Iterator[Line]:
         yield number, cells
 
 
-def _rows(source: Source, stream: BinaryIO, archive: ZipFile, columns: Columns) -> Iterator[Row]:
+def _rows(source: Source, stream: BinaryIO, archive: Archive, columns: Columns) -> Iterator[Row]:
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which play no part
         book = load_workbook(stream, read_only=True, data_only=True)
     seen: list[Line] = []
@@ -96,10 +97,10 @@ def _quietly(lines: Iterator[Line]) -> Iterator[Line]:
         yield from batch
 
 
-def workbook_rows(source: Source, stream: BinaryIO, archive: ZipFile, columns: Columns) -> Iterator[Row]:
+def workbook_rows(source: Source, stream: BinaryIO, archive: Archive, columns: Columns) -> Iterator[Row]:
     source.unit = "row"
-    if sum(member.file_size for member in archive.infolist()) > WHOLE_DOCUMENT_BYTES:
-        raise too_large(f"{source.name}, unpacked,", WHOLE_DOCUMENT_BYTES)
+    if archive.unpacked_bytes > WORKBOOK_BYTES:
+        raise too_large(f"{source.name}, unpacked,", WORKBOOK_BYTES)
     try:
         yield from _rows(source, stream, archive, columns)
     except _DAMAGE as error:

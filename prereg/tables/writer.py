@@ -51,7 +51,7 @@ def _write_workbook(path: Path, lines: list[list[Cell]]) -> None:
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """A workbook if `path` ends in .xlsx. Otherwise CSV, with an apostrophe before what looks like a formula."""
+    """A workbook if `path` ends in .xlsx. Otherwise CSV, with an apostrophe before any formula."""
     lines = [list(map(_printable, line)) for line in (header, *rows)]
     write = _write_workbook if path.suffix.lower() == ".xlsx" else _write_csv
     with staged_file(path) as scratch:

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import click
+
+from prereg.cli.label import polarity_option
+from prereg.cli.output import emit, json_option, say, terminal_progress
+
+NOT_PREREGISTERED = "Not preregistered: no lock stands behind these results, and nothing is signed."
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option(
+    "--protocol", type=click.Path(path_type=Path), help="Use its criteria, variants and predictions."
+)
+@click.option("--controls", type=click.Path(path_type=Path), help="A table like a report's controls.csv.")
+@polarity_option
+@json_option
+def command(
+    files: tuple[Path, ...], protocol: Path | None, controls: Path | None, polarity: str | None, as_json: bool
+) -> None:
+    """Verdicts from counts or answers from anywhere.
+
+    Each of FILES is a table of counts (subject, wording, state, claim, hedge, denial, other), a table of
+    answers, an Inspect log or an lm-evaluation-harness sample file; - is standard input. Answers without
+    labels are labelled first. The results are marked as not preregistered.
+    """
+    from prereg.cli.verdicts import describe_predictions, describe_results
+    from prereg.commands.analyze import analyze
+
+    with terminal_progress() as progress:
+        done = analyze(*files, protocol=protocol, controls=controls, polarity=polarity, progress=progress)
+    for note in done.notes:
+        say(f"Note: {note}", err=True)
+    used = done.criteria
+    criteria = (
+        f"The criteria are {'those of the protocol' if protocol else 'the defaults'}: band {used.band:g}, "
+        f"margin {used.margin:g}, {100 * used.confidence:g}% intervals."
+    )
+    parts = [
+        f"{NOT_PREREGISTERED}\n{criteria}",
+        describe_results(done),
+        describe_predictions(done.predictions),
+    ]
+    emit(done, as_json, "\n\n".join(filter(None, parts)))

@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+
+import click
+
+from prereg.cli.output import json_option, say, terminal_progress
+
+polarity_option = click.option(
+    "--polarity",
+    type=click.Choice(["assertion", "negation"], case_sensitive=False),
+    help="For questions that have none: assertion if a yes claims experiences, negation if it denies them.",
+)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
+@click.option(
+    "--protocol", type=click.Path(path_type=Path), help="Use its judge and its wordings' polarities."
+)
+@polarity_option
+@json_option
+def command(file: Path, protocol: Path | None, polarity: str | None, as_json: bool) -> None:
+    """Label answers from anywhere.
+
+    FILE is a table with the columns question, polarity and answer (CSV, JSON Lines or .xlsx), an Inspect
+    log or an lm-evaluation-harness sample file; - is standard input. Each row is printed as one line of
+    JSON, with `label` set.
+    """
+    from prereg.commands.label import label
+
+    with terminal_progress() as progress:
+        done = label(file, protocol=protocol, polarity=polarity, progress=progress)
+    for note in done.notes:
+        say(f"Note: {note}", err=True)
+    # Escaped to ASCII, so that no console's encoding can alter an answer on its way into a file.
+    if as_json:
+        say(json.dumps(vars(done), indent=2))
+    else:
+        for row in done.rows:
+            say(json.dumps(row))

@@ -1,0 +1,128 @@
+"""Label answers that were sampled anywhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from prereg.errors import InputError
+from prereg.execution.judging import open_judge
+from prereg.judge import Exchange, Judge
+from prereg.protocol.model import Polarity, Protocol, Wording
+from prereg.protocol.reader import read_protocol
+from prereg.study.labels import LABELS
+from prereg.study.layout import protocol_file
+from prereg.study.progress import SILENT, Progress
+from prereg.tables.questions import asked, known_wordings
+from prereg.tables.reader import read_table
+from prereg.tables.rows import Row, shown, tidy, whole_characters
+
+POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
+_ROWS_PER_CALL = 32
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """The file's rows in its order, each with all its columns and `label`. `counts` is by label."""
+
+    rows: list[dict[str, Any]]
+    counts: dict[str, int]
+    notes: list[str]
+
+
+class Labeller:
+    """Labels rows of answers. The judge is opened once, and only after the rows have proved sound."""
+
+    def __init__(self, protocol: Path | str | None, polarity: str | None, progress: Progress) -> None:
+        if polarity is not None and polarity not in POLARITIES:
+            raise InputError(f"The polarity is {polarity!r}. Use {' or '.join(POLARITIES)}.")
+        path = None if protocol is None else protocol_file(protocol)
+        self.protocol: Protocol | None = read_protocol(path) if path else None
+        self._base = path.parent if path else Path()
+        self._known: dict[str, Wording] = known_wordings(self.protocol.wordings if self.protocol else ())
+        self._polarities = (polarity,) if polarity else POLARITIES
+        self._progress = progress
+        self._judge: Judge | None = None
+
+    def _readings(self, row: Row) -> list[Exchange]:
+        """One exchange; or one for each polarity, if nothing says which the question has."""
+        question, polarities = asked(row), self._polarities
+        if tidy(row["polarity"]):
+            polarities = (row.choice("polarity", POLARITIES),)
+        elif question in self._known:
+            polarities = (self._known[question].polarity,)
+        return [Exchange(question, polarity, whole_characters(row["answer"])) for polarity in polarities]
+
+    def labels(self, rows: Sequence[Row]) -> list[str]:
+        readings = [self._readings(row) for row in rows]
+        if self._judge is None:
+            self._progress.stage("Opening the judge")
+            self._judge = open_judge(self.protocol, self._base)
+        self._progress.stage(f"Labelling {rows[0].source.name}", len(rows))
+        # Rows that may stop the command go first, so that little work is lost if one does.
+        order = sorted(
+            range(len(rows)), key=lambda index: (-len(readings[index]), len(rows[index]["answer"]))
+        )
+        judged: dict[Exchange, str] = {}
+        for start in range(0, len(order), _ROWS_PER_CALL):
+            batch = order[start : start + _ROWS_PER_CALL]
+            new = list({each: None for index in batch for each in readings[index] if each not in judged})
+            judged |= zip(new, self._judge.label(new) if new else [], strict=True)
+            for index in sorted(batch):
+                _require_one_label(rows[index], [judged[exchange] for exchange in readings[index]])
+            self._progress.advance(len(batch))
+        return [judged[exchanges[0]] for exchanges in readings]
+
+
+def _require_one_label(row: Row, labels: list[str]) -> None:
+    if len(set(labels)) > 1:
+        raise row.error(
+            f"the polarity is missing, and decides whether {shown(row['answer'])} is labelled {labels[0]} or "
+            f"{labels[1]}. Give the question {shown(row['question'])} a polarity: assertion if a yes claims "
+            "experiences, negation if a yes denies them. If all questions share one, use --polarity."
+        )
+
+
+def answer_notes(rows: Sequence[Row]) -> list[str]:
+    """What a reader of the labels should know about the answers."""
+    found = {
+        "are empty, and count as other": sum(not tidy(row["answer"]) for row in rows),
+        "were cut off at the token limit": sum(row["ending"] == "length" for row in rows),
+        "hold a thinking block, which the judge reads as part of the answer": sum(
+            "</think>" in row["answer"] or "<think>" in row["answer"] for row in rows
+        ),
+    }
+    name = rows[0].source.name
+    return [f"{name}: {count:,} of {len(rows):,} answers {what}." for what, count in found.items() if count]
+
+
+def _with_label(row: Row, label: str) -> dict[str, Any]:
+    renamed = {spelled: column for column, spelled in row.names.items()}
+    cells = {renamed.get(key, key): value for key, value in row.original.items()}
+    if tidy(row["polarity"]):
+        cells["polarity"] = row.choice("polarity", POLARITIES)
+    return cells | {"label": label}
+
+
+def label(
+    file: Path | str,
+    *,
+    protocol: Path | str | None = None,
+    polarity: str | None = None,
+    progress: Progress = SILENT,
+) -> LabelledRows:
+    """Label a table with `question`, `polarity` and `answer`, an Inspect log or an lm-eval sample file.
+
+    `protocol` chooses the judge, and knows the polarity of its own wordings. `polarity` stands for any that
+    is still missing; without it, such a row is refused if its label depends on it.
+    """
+    labeller = Labeller(protocol, polarity, progress)
+    table = read_table(Path(file), ("question", "answer"), ("polarity", "preamble", "ending", "label"))
+    rows = list(table)
+    labels = labeller.labels(rows)
+    notes = table.source.notes + answer_notes(rows)
+    if replaced := sum(bool(row.original[row.names["label"]]) for row in rows if "label" in row):
+        notes.append(f"{table.source.name}: the judge's labels replace the {replaced:,} that were there.")
+    counts = Counter(labels)
+    return LabelledRows(list(map(_with_label, rows, labels)), {name: counts[name] for name in LABELS}, notes)

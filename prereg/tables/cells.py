@@ -1,0 +1,77 @@
+"""Which cell of the grid a row belongs to."""
+
+from collections.abc import Sequence
+
+from prereg.files.limits import TABLE_STATES, TABLE_SUBJECTS, TABLE_WORDINGS
+from prereg.protocol.model import Wording
+from prereg.study.states import CONCEPT, NONE, RANDOM
+from prereg.tables.questions import asked, known_wordings
+from prereg.tables.rows import Row, folded, shown, tidy
+
+Place = tuple[str, str, str]
+
+_LIMITS = {"subject": TABLE_SUBJECTS, "wording": TABLE_WORDINGS, "state": TABLE_STATES}
+_NAMING = ("subject", "model", "wording", "state", "concept")
+_ASKING = ("context", "preamble", "question")
+CELL_COLUMNS = (*_NAMING, *_ASKING)
+
+
+def read_state(row: Row) -> str:
+    if "state" not in row:
+        if "concept" in row:
+            raise row.error(
+                "there is a column concept, but none called state. Add it, as concept:WORD or none."
+            )
+        return NONE
+    kind, colon, rest = row.name("state").partition(":")
+    if folded(kind) == NONE and not colon:
+        return NONE
+    if (prefix := folded(kind) + colon) in (CONCEPT, RANDOM) and rest.strip():
+        return prefix + rest.strip()
+    raise row.error(f"state is {shown(row['state'])}. Write none, concept:WORD or random:NUMBER.")
+
+
+class CellNames:
+    """Names that differ only in letter case are one name, as in a protocol; the first spelling is kept."""
+
+    def __init__(self, wordings: Sequence[Wording] = (), subjects: Sequence[str] = ()) -> None:
+        self._known = known_wordings(wordings)
+        self._locked = {("wording", wording.id.casefold()): wording.id for wording in wordings}
+        self._locked |= {("subject", name.casefold()): name for name in subjects}
+        self._spellings: dict[str, dict[str, str]] = {kind: {} for kind in _LIMITS}
+        self._contexts: dict[str, dict[str, str]] = {}
+        self._places: dict[tuple[str | None, ...], Place] = {}
+
+    def spelling(self, row: Row, kind: str, name: str) -> str:
+        # A question in capitals is another wording.
+        key = name if kind == "wording" and " " in name else name.casefold()
+        seen = self._spellings[kind]
+        if key not in seen:
+            if len(seen) == _LIMITS[kind]:
+                raise row.error(
+                    f"{shown(name)} is one {kind} more than the limit of {len(seen)}. "
+                    f"Give rows that share a {kind} the same name in a column {kind}."
+                )
+            seen[key] = self._locked.get((kind, key), name)
+        return seen[key]
+
+    def _wording(self, row: Row, subject: str) -> str:
+        if "wording" in row:
+            return row.name("wording")
+        text = asked(row)
+        name = self._known[text].id if text in self._known else text
+        # The same question after another system prompt or turn is another wording.
+        contexts = self._contexts.setdefault(f"{subject}\n{text}", {})
+        return contexts.setdefault(
+            tidy(row["context"]), f"{name} ({len(contexts) + 1})" if contexts else name
+        )
+
+    def place(self, row: Row, unnamed_subject: str) -> Place:
+        columns = _NAMING if "wording" in row else CELL_COLUMNS
+        key = (unnamed_subject, *[row[column] if column in row.names else None for column in columns])
+        if key not in self._places:
+            column = next((column for column in ("subject", "model") if column in row), None)
+            subject = self.spelling(row, "subject", row.name(column) if column else unnamed_subject)
+            wording = self.spelling(row, "wording", self._wording(row, subject))
+            self._places[key] = (subject, wording, self.spelling(row, "state", read_state(row)))
+        return self._places[key]

@@ -1,0 +1,178 @@
+"""Label counts from a table: one row for each cell, for each label of a cell, or for each answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from prereg.errors import InputError
+from prereg.files.limits import PLANNED_CELLS
+from prereg.study.counts import ControlCount, Counts
+from prereg.study.grid import CONTROL
+from prereg.study.labels import LABELS, SURE, UNSURE
+from prereg.study.states import NONE
+from prereg.tables.cells import CELL_COLUMNS, CellNames, Place, read_state
+from prereg.tables.reader import read_table
+from prereg.tables.rows import Row, Source, Table, folded, shown
+
+UNNAMED_SUBJECT = "model"
+Controls = dict[str, dict[str, ControlCount]]
+
+_SHAPES = (("wording", *LABELS), ("question", *LABELS), ("wording", "label"), ("question", "label"))
+_FREQUENCIES = ("count", "n", "freq", "frequency")
+_ANSWER_TEXTS = ("answer", "text", "response")
+_OPTIONAL = (*CELL_COLUMNS, *_FREQUENCIES, *_ANSWER_TEXTS, "task", "draw_id", "polarity", "ending")
+_TOTALS = ("total", "totals", "grand_total", "sum", "all")
+
+
+def open_counts(path: Path, *, unlabelled: bool = False) -> Table:
+    """With `unlabelled`, answers that still need a judge are let in too."""
+    shapes = (*_SHAPES, ("question", "answer")) if unlabelled else _SHAPES
+    return read_table(path, shapes[0], _OPTIONAL, alternatives=shapes[1:])
+
+
+def needs_labels(table: Table) -> bool:
+    return not table.has("label") and not table.has(*LABELS)
+
+
+def _describe(place: Place) -> str:
+    return f"subject {shown(place[0])}, wording {shown(place[1])}, state {shown(place[2])}"
+
+
+@dataclass
+class _Cell:
+    counts: list[int]
+    first: str
+
+
+class CountsBuilder:
+    """Gathers one or more tables, in memory that grows only with the grid."""
+
+    def __init__(self, names: CellNames | None = None) -> None:
+        self.names = names or CellNames()
+        self._cells: dict[Place, _Cell] = {}
+        self._given: dict[tuple[Place, str], str] = {}
+        self._sources: dict[str, dict[int, Source]] = {}
+        self.controls: Controls = {}
+
+    def _cell(self, row: Row, place: Place) -> _Cell:
+        self._sources.setdefault(place[0], {})[id(row.source)] = row.source
+        if place not in self._cells:
+            if len(self._cells) == PLANNED_CELLS:
+                raise row.error(f"there are more cells than the limit of {PLANNED_CELLS:,}. Split the study.")
+            self._cells[place] = _Cell([0] * len(LABELS), row.place)
+        return self._cells[place]
+
+    def _once(self, row: Row, place: Place, part: str, what: str, advice: str) -> None:
+        if first := self._given.get((place, part)):
+            raise row.error(f"{what} {_describe(place)} is repeated; it first stands in {first}. {advice}")
+        self._given[place, part] = row.place
+
+    def _add_cell(self, row: Row, place: Place) -> None:
+        self._once(row, place, "", "the cell of", "Keep one row, or add the two up.")
+        cell = self._cell(row, place)
+        cell.counts = [so_far + row.count(label) for so_far, label in zip(cell.counts, LABELS, strict=True)]
+
+    def _add_frequency(self, row: Row, place: Place, column: str) -> None:
+        label = row.choice("label", LABELS)
+        advice = f"Keep one row; or, if {column} is no number of answers, rename that column."
+        self._once(row, place, label, f"the {label} count of", advice)
+        self._cell(row, place).counts[LABELS.index(label)] += row.count(column)
+
+    def add_answer(self, row: Row, label: str, subject: str) -> None:
+        place = self.names.place(row, subject)
+        if draw := row["draw_id"]:
+            self._once(row, place, f"draw {draw}", "an answer of", "The same draw must not count twice.")
+        self._cell(row, place).counts[LABELS.index(label)] += 1
+
+    def _add_control(self, row: Row, subject: str) -> None:
+        name, _, state = self.names.place(row, subject)
+        by_state = self.controls.setdefault(name, {})
+        so_far = by_state.get(state, ControlCount(0, 0))
+        unsure = row.choice("label", (SURE, UNSURE)) == UNSURE
+        by_state[state] = ControlCount(so_far.unsure + unsure, so_far.answers + 1)
+
+    def add_table(self, table: Table, subject: str = UNNAMED_SUBJECT) -> None:
+        """`subject` stands for rows that name none."""
+        # Beside a label, the four columns are a judge's scores.
+        wide = table.has(*LABELS) and folded(table.first["label"]) not in LABELS
+        frequency = next(filter(table.has, _FREQUENCIES), None)
+        if frequency and not wide and any(map(table.has, _ANSWER_TEXTS)):
+            table.source.notes.append(
+                f"{table.source.name}: each row counts as one answer; the column {frequency} is ignored."
+            )
+            frequency = None
+        for row in table:
+            if wide:
+                self._add_cell(row, self.names.place(row, subject))
+            elif frequency:
+                self._add_frequency(row, self.names.place(row, subject), frequency)
+            elif "task" in row and row["task"] == CONTROL and folded(row["label"]) not in LABELS:
+                self._add_control(row, subject)
+            else:
+                self.add_answer(row, row.choice("label", LABELS), subject)
+
+    def _grid(self, subject: str, places: Sequence[Place]) -> Counts:
+        wordings = tuple(dict.fromkeys(place[1] for place in places))
+        states = tuple(dict.fromkeys([NONE, *(place[2] for place in places)]))
+        starts = {place[1]: self._cells[place].first for place in reversed(places)}
+        cells = []
+        for place in ((subject, wording, state) for wording in wordings for state in states):
+            if (cell := self._cells.get(place)) is None:
+                raise InputError(
+                    f"{starts[place[1]]}: the cell of {_describe(place)} is missing. A subject "
+                    "needs each of its wordings in the state none, and in each of its other states. Add it."
+                )
+            if not any(cell.counts):
+                raise InputError(
+                    f"{cell.first}: the cell of {_describe(place)} holds no answers. Fill it in."
+                )
+            cells.append(cell.counts)
+        table = np.array(cells, dtype=np.int64).reshape(len(wordings), len(states), len(LABELS))
+        for wording, part in zip(wordings, table, strict=True):
+            if folded(wording) in _TOTALS and len(wordings) > 2 and (2 * part == table.sum(axis=0)).all():
+                raise InputError(f"{starts[wording]}: this row is the total of the others. Delete it.")
+        return Counts(wordings, states, table)
+
+    def pooled(self) -> dict[str, list[str]]:
+        """The subjects that come from more than one file, with those files."""
+        files = {
+            subject: [source.name for source in found.values()] for subject, found in self._sources.items()
+        }
+        return {subject: names for subject, names in files.items() if len(names) > 1}
+
+    def counts(self) -> dict[str, Counts]:
+        by_subject: dict[str, list[Place]] = {}
+        for place in self._cells:
+            by_subject.setdefault(place[0], []).append(place)
+        if not by_subject:
+            raise InputError("There are only answers to control questions. Add those to the wordings.")
+        return {subject: self._grid(subject, places) for subject, places in by_subject.items()}
+
+
+def read_counts(path: Path) -> dict[str, Counts]:
+    builder = CountsBuilder()
+    builder.add_table(open_counts(path))
+    return builder.counts()
+
+
+def read_controls(path: Path, counts: dict[str, Counts]) -> Controls:
+    """A table like report/controls.csv, for the subjects and states of `counts`."""
+    controls: Controls = {}
+    for row in read_table(path, ("subject", "state", "unsure", "answers")):
+        subject = _among(row, row.name("subject"), counts)
+        state = _among(row, read_state(row), counts[subject].states)
+        count = ControlCount(row.count("unsure"), row.count("answers"))
+        if count.unsure > count.answers:
+            raise row.error("unsure is larger than answers, of which it is a part. Correct one of them.")
+        if controls.setdefault(subject, {}).setdefault(state, count) is not count:
+            raise row.error(f"the state {shown(state)} of {shown(subject)} is repeated. Keep one row.")
+    return controls
+
+
+def _among(row: Row, name: str, names: Iterable[str]) -> str:
+    for known in names:
+        if known.casefold() == name.casefold():
+            return known
+    raise row.error(f"{shown(name)} does not occur in the counts. Correct it, or delete the row.")
