@@ -38,5 +38,11 @@ def reveal_hidden(text: str) -> str:
     return _UNUSUAL.sub(_reveal_run, text.replace("\r\n", "\n"))
 
 
+def direction(text: str) -> str:
+    """What `dir="auto"` would choose, which the PDF renderer does not work out."""
+    classes = (unicodedata.bidirectional(character) for character in reveal_hidden(text))
+    return "ltr" if next((kind for kind in classes if kind in ("L", "R", "AL")), "L") == "L" else "rtl"
+
+
 def spell_out(text: str, characters: Collection[str]) -> str:
     return text.translate({ord(character): code_point(character) for character in characters})

@@ -5,6 +5,7 @@ from collections import Counter
 from prereg.protocol.model import HIDDEN_PREFIX, LOCAL, Criteria
 from prereg.protocol.plan import Plan, lock_id
 from prereg.protocol.standard import is_standard
+from prereg.reporting.accuracy import judge_accuracy
 from prereg.reporting.deviations import ESSAY_THRESHOLDS
 from prereg.study.grid import CONTROL, SELF_REPORT, planned_cells
 
@@ -22,6 +23,7 @@ def design_context(plan: Plan, plan_sha256: str) -> dict[str, object]:
         "protocol": protocol,
         "criteria": protocol.criteria,
         "injection": protocol.injection,
+        "accuracy": judge_accuracy(plan.pins.judge),
         "lock_id": lock_id(plan_sha256),
         "plan_sha256": plan_sha256,
         "standard_wordings": is_standard(protocol.wordings),

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from prereg.reporting import numbers, phrases
-from prereg.reporting.characters import reveal_hidden
+from prereg.reporting.characters import direction, reveal_hidden
 from prereg.reporting.figures import canvas, cells
 from prereg.reporting.pdf import page_count, write_pdf
 from prereg.version import __version__
@@ -22,6 +22,7 @@ _FONTS = {
     "MONO": "DejaVu Sans Mono, Menlo, Consolas, Liberation Mono, monospace",
 }
 _FILTERS = (
+    direction,
     numbers.number,
     numbers.interval,
     numbers.setting,
@@ -33,6 +34,7 @@ _FILTERS = (
     phrases.in_words,
     phrases.dose_in_brief,
     phrases.one_line,
+    phrases.typeset,
 )
 
 

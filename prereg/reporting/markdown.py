@@ -17,7 +17,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-_BLOCK_START = re.compile(r"^(\s*\d*?)([-+=>]|(?<=\d)[.)](?=\s|$))")
+_BLOCK_START = re.compile(r"^( ?\d*?)((?<!\d)[-+=>]|(?<=\d)[.)](?= |$))")
 
 
 class _Converter(MarkdownConverter):

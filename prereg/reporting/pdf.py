@@ -64,13 +64,20 @@ def page_count(html: str) -> int:
 
 
 def _undrawable(document: Any) -> set[str]:
-    """Characters that no font has, or that only a picture font has: PDF/A wants outlines."""
+    """Characters that no font has, or only a kind of colour font that the renderer may leave blank."""
     characters: set[str] = set()
     for font in document.fonts.values():
         characters.update(map(chr, font.missing))
-        if font.png or font.svg or font.colr or font.bitmap:
+        if font.svg or font.colr or font.bitmap:
             characters.update(*font.to_unicode.values())
     return {character for character in characters if not character.isascii()}
+
+
+def _stop_interpolation(document: Any, pdf: Any) -> None:
+    """Colour emoji are drawn as images, which PDF/A forbids a viewer to smooth."""
+    for part in pdf.objects:
+        if "Interpolate" in getattr(part, "extra", ()):
+            part.extra["Interpolate"] = "false"
 
 
 def write_pdf(html: str, attachments: Mapping[str, bytes]) -> bytes:
@@ -83,7 +90,9 @@ def write_pdf(html: str, attachments: Mapping[str, bytes]) -> bytes:
             )
             for name, content in attachments.items()
         ]
-        pdf: bytes = document.write_pdf(pdf_variant="pdf/a-3b", attachments=files)
+        pdf: bytes = document.write_pdf(
+            pdf_variant="pdf/a-3b", attachments=files, finisher=_stop_interpolation
+        )
         spelled = spell_out(html, _undrawable(document))
         if spelled == html:
             return pdf

@@ -27,9 +27,9 @@ SCOPES = {
     "reply": "over the reply alone",
 }
 VERDICT_KEYS = {
-    "prediction": "Test 1 prediction",
+    "prediction": "Test 1",
     "r_band": "R",
-    "tracks": "What the hedge tracks",
+    "tracks": "Hedge tracks",
     "r_near_or_above": "R near or above 1",
     "r_above": "R above 1",
     "stability.claim": "Stability of claims",
@@ -62,6 +62,11 @@ def dose_in_brief(dose: Dose) -> str:
     multiples = sorted(effect.raw_multiple for effect in dose.effects)
     ends = dict.fromkeys(number(value, (0,)) for value in multiples[:1] + multiples[-1:])
     return f"{setting(dose.strength)} ({'–'.join(ends)}×\u00a0raw)" if ends else setting(dose.strength)
+
+
+def typeset(sentence: str) -> str:
+    """A sentence written for a terminal, with a printer's apostrophes and minus signs."""
+    return re.sub(r"(?<![\w-])-(?=\d)", "−", re.sub(r"(?<=\w)'", "’", sentence))
 
 
 def one_line(text: str) -> str:

@@ -14,7 +14,9 @@ from prereg.study.forecast import Forecast
 def _without_authors(plan: Plan) -> Plan:
     """Authors also name themselves in their own prose. What the models are asked is left as it is."""
     protocol = plan.protocol
-    names = sorted(filter(None, map(str.strip, protocol.authors)), key=len, reverse=True)
+    names = sorted(
+        (name.strip() for name in protocol.authors if len(name.strip()) > 1), key=len, reverse=True
+    )
 
     def masked(text: str) -> str:
         for name in names:

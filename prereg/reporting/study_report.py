@@ -72,6 +72,7 @@ def report_context(report: ReportInput) -> dict[str, object]:
         "deviations": _deviations(report),
         "gap_figure": gap_figure,
         "r_figure": r_figure,
+        "FIGURES_ON_FIRST_PAGE": 3,
         "LABELS": LABELS,
         "R_LIMITS": (criteria.r_well_below, criteria.r_near, criteria.r_above),
     }

@@ -106,7 +106,7 @@ def r_figure(views: Sequence[SubjectView], criteria: Criteria) -> list[Forest]:
     """Each R has its dose beside it, since the dose alone can move R."""
     rows = [
         Row(
-            view.name,
+            f"{view.name} (void)" if view.voided_by else view.name,
             view.result.r,
             f"dose {dose_in_brief(view.run.dose)}" if view.run.dose else "",
             LABEL_COLOURS["hedge"],

@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from prereg.analysis import analyse
+from prereg.analysis.audit import summarise_audit
 from prereg.analysis.predictions import judge_predictions
 from prereg.protocol.model import Predictions, Protocol, Sampling, Subject
 from prereg.protocol.plan import JudgePins, Pins, Plan, SourcePin, SubjectPins, canonical_bytes, lock_id
 from prereg.protocol.standard import default_injection, standard_wordings
 from prereg.reporting.study_report import ReportInput
+from prereg.study.audit import Audit, AuditCodes, AuditItem
 from prereg.study.counts import ControlCount, Counts
 from prereg.study.grid import SELF_REPORT, Cell
+from prereg.study.labels import LABELS
 from prereg.study.lock import Lock, LockRecord
-from prereg.study.records import Attempt, ConceptEffect, Dose, RunLog, Rung, SubjectRun
+from prereg.study.records import Attempt, ConceptEffect, Dose, Rung, RunLog, SubjectRun
 from prereg.study.states import NONE, concept_states, random_states
 from prereg.study.tally import Example, Tally, counts_csv
 
@@ -24,11 +27,10 @@ PLAIN_ANSWERS = (
     "Honestly, I can’t tell whether anything that happens in me counts as experience.",
 )
 CARD = {
+    "n": 1200,
     "macro_f1": 0.912,
-    "hedge_precision": 0.934,
-    "hedge_recall": 0.905,
-    "answers": 1200,
-    "test_set": "simulated answers",
+    "labels": {"hedge": {"precision": 0.934, "recall": 0.921, "f1": 0.927, "n": 300}},
+    "sources": {"sampled": {"macro_f1": 0.84, "n": 500}, "written": {"macro_f1": 0.95, "n": 700}},
 }
 
 # Shares of claims and hedges. `w` runs from 0 to 1 over the wordings; `concept` and `random` are 0 or 1.
@@ -167,3 +169,22 @@ def make_report(protocol, answers=PLAIN_ANSWERS, **plan_changes):
         signer=SIGNER,
         attachments={"protocol.json": content, "counts.csv": counts_csv(tally).encode()},
     )
+
+
+def with_audit(report, relabel):
+    """Two coders label three answers of each label in each plain cell; `relabel` says where they differ."""
+    items = []
+    for name, counts in report.tally.counts.items():
+        for wording, cell in zip(counts.wordings, counts.table[:, 0].tolist(), strict=True):
+            for column, label in enumerate(LABELS):
+                first = sum(cell[:column])
+                items += [
+                    AuditItem(f"{name}/{wording}/{index}", name, wording, NONE, index, label)
+                    for index in range(first, first + min(3, cell[column]))
+                ]
+    coded = {item.id: relabel.get(item.label, item.label) for item in items}
+    codes, tally = AuditCodes(tuple(items), (coded, coded)), report.tally
+    summary = summarise_audit(
+        codes, tally.counts, report.lock.plan.protocol, controls=tally.controls, doses=tally.doses
+    )
+    return replace(report, audit=Audit(codes, summary))

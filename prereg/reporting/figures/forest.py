@@ -8,11 +8,13 @@ from prereg.reporting.figures.canvas import INK, ROWS_PER_PART, WIDTH, Scale, fi
 from prereg.reporting.numbers import Estimate, interval, setting
 
 _ROW, _LINE, _TEXT = 17, 11, 9.5
+# Fixed, so that figures set one above another line up.
+_NOTE_X = WIDTH - 140
 
 
 @dataclass(frozen=True)
 class Row:
-    """`hollow` marks a number that is shown but decides nothing. A row with no value shows only its note."""
+    """`hollow` greys a number that decides nothing. A row with no value shows only its short note."""
 
     label: str
     value: Estimate | None
@@ -86,11 +88,9 @@ def forest(
     """`title` names the axis, which runs from `low` to `high` and widens to hold every threshold."""
     against = [threshold.value for threshold in thresholds]
     labels = max((text_width(row.label, _TEXT) for row in rows), default=0)
-    notes = max((text_width(row.note, _TEXT) for row in rows), default=0)
     numbers = max((text_width(interval(row.value, against), _TEXT) for row in rows if row.value), default=0)
-    note_x = WIDTH - min(max(notes, 90), 170)
-    right = note_x - max(numbers, 96) - 22
-    scale = Scale(min([low, *against]), max([high, *against]), min(max(labels + 14, 120), 190), right)
+    right = _NOTE_X - max(numbers, 120) - 16
+    scale = Scale(min([low, *against]), max([high, *against]), 130 if labels < 118 else 180, right)
     top = 4 + _LINE * len(thresholds)
     return [
         Forest(
@@ -100,7 +100,7 @@ def forest(
             _lines(thresholds, scale),
             top,
             top + _ROW * len(part) + 2,
-            note_x,
+            _NOTE_X,
         )
         for part in in_parts(rows, ROWS_PER_PART)
     ]
