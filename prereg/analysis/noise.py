@@ -31,8 +31,12 @@ SLACK = 1e-12
 
 
 def stored(value: float) -> float:
-    """Rounded so that another machine writes the same digits; adding zero removes a minus from -0.0."""
-    return round(float(value), STORED_DECIMALS) + 0.0
+    """Rounded so that another machine writes the same digits.
+
+    Shares often end in an exact half, which the first rounding frees of float error. Adding zero turns -0.0
+    into 0.0.
+    """
+    return round(round(float(value), STORED_DECIMALS + 5), STORED_DECIMALS) + 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,19 @@
+"""Simulate a protocol before it is locked, with no model and no network."""
+
+from pathlib import Path
+
+from prereg.analysis.forecast import forecast
+from prereg.protocol.reader import read_protocol
+from prereg.study.forecast import Forecast
+from prereg.study.layout import protocol_file
+from prereg.tables.counts import read_counts
+
+
+def plan(protocol: Path | str = "protocol.json", *, pilot: Path | str | None = None) -> Forecast:
+    """The chance of each verdict at the protocol's size, the size that would settle it, and the cost.
+
+    `pilot` is a table of counts or labelled answers; its subjects then replace the named scenarios.
+    """
+    return forecast(
+        read_protocol(protocol_file(protocol)), None if pilot is None else read_counts(Path(pilot))
+    )
