@@ -2,11 +2,24 @@
 
 from pathlib import Path
 
+import msgspec
+
 from prereg.errors import CheckError
 from prereg.files.atomic import write_atomic
-from prereg.study.lock import CERTIFICATE_FILE, RECORD_FILE, SIGNATURE_FILE, TIMESTAMP_FILE, Lock, read_lock
+from prereg.files.digests import sha256_bytes
+from prereg.protocol.model import FORMAT
+from prereg.protocol.plan import lock_id, parse_plan
+from prereg.study.lock import (
+    CERTIFICATE_FILE,
+    RECORD_FILE,
+    SIGNATURE_FILE,
+    TIMESTAMP_FILE,
+    Lock,
+    LockRecord,
+    read_lock,
+)
 from prereg.trust.keys import Signer
-from prereg.trust.signatures import SIGNATURE_SUFFIX, read_signed
+from prereg.trust.signatures import SIGNATURE_SUFFIX, check_bytes, read_signed
 from prereg.trust.stored import regular_file
 
 # lock.json cannot list the token that dates it, and parts of a token lie outside the authority's signature.
@@ -38,6 +51,24 @@ def check_lock(folder: Path) -> Lock:
     if has_timestamp(folder):
         read_signed(folder / TIMESTAMP_FILE)
     return lock
+
+
+def check_detached_lock(plan: bytes, record: bytes, signature: bytes, certificate: bytes) -> Lock:
+    """Open a lock from the four files that a PDF carries of it."""
+    signer = check_bytes(record, signature, certificate, RECORD_FILE)
+    try:
+        found = msgspec.json.decode(record, type=LockRecord)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise CheckError(f"{RECORD_FILE} is damaged, or has a newer format ({error}).") from None
+    sha256 = sha256_bytes(plan)
+    if (found.format, found.signer, found.protocol_sha256, found.lock_id) != (
+        FORMAT,
+        signer,
+        sha256,
+        lock_id(sha256),
+    ):
+        raise CheckError(f"{RECORD_FILE} names another plan, certificate or format than the attached ones.")
+    return Lock(parse_plan(plan), sha256, found)
 
 
 def has_timestamp(folder: Path) -> bool:

@@ -1,0 +1,99 @@
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from prereg.cli.output import emit, json_option, terminal_progress
+
+if TYPE_CHECKING:
+    from prereg.replication.checks import Verification
+
+_STATUS = {"passed": "passed", "failed": "FAILED", "not_checked": "not checked"}
+
+
+def _wrapped(start: str, text: str) -> str:
+    if not sys.stdout.isatty():
+        return start + text
+    width = max(shutil.get_terminal_size().columns, len(start) + 30)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _lines(found: "Verification") -> Iterator[str]:
+    from prereg.cli.verdicts import describe_results
+
+    if found.title is not None:
+        yield f"Lock {found.lock_id}: {' '.join(found.title.split())}\n"
+    width = max(len(check.name) for check in found.checks)
+    for check in found.checks:
+        yield _wrapped(f"  {_STATUS[check.status]:<11}  {check.name:<{width}}  ", check.detail)
+    if found.signers:
+        yield "\nSigned by"
+        for signer in dict.fromkeys(found.signers.values()):
+            yield f"  {signer}  {', '.join(part for part, key in found.signers.items() if key == signer)}"
+    if found.ok:
+        if found.results:
+            yield f"\nRecomputed verdicts\n{describe_results(found.results)}"
+        yield "\nNot proven"
+        yield from (_wrapped("  - ", sentence) for sentence in found.not_proven)
+    statuses = [check.status for check in found.checks]
+    totals = ", ".join(f"{statuses.count(status)} {word.lower()}" for status, word in _STATUS.items())
+    failed = ", ".join(check.name for check in found.failed)
+    yield f"\nNo check failed: {totals}." if found.ok else f"\nVerification FAILED ({failed}): {totals}."
+
+
+def _by_name(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    folders = dict(pair.partition("=")[::2] for pair in pairs)
+    if len(folders) < len(pairs) or not all(name and folder for name, folder in folders.items()):
+        raise click.BadParameter("give NAME=PATH, once for each subject's name.")
+    return folders
+
+
+_PATH = click.Path(path_type=Path)
+_NAMED: dict[str, Any] = {"metavar": "NAME=PATH", "multiple": True, "callback": _by_name}
+
+
+@click.command()
+@click.argument("path", default=".", type=_PATH)
+@click.option("--lock", metavar="ID", help="The lock ID that was registered.")
+@click.option("--signer", metavar="FPR", help="The fingerprint that must have signed every part.")
+@click.option("--tsa-root", type=_PATH, help="The root certificate of a timestamp authority that you trust.")
+@click.option(
+    "--replay",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=0,
+    help="Check N random answers against the pinned model, and N labels against the pinned judge.",
+)
+@click.option("--model", "models", help="Replay: a folder with a subject's weights.", **_NAMED)
+@click.option("--adapter", "adapters", help="Replay: a folder with a subject's adapter.", **_NAMED)
+@click.option("--judge", type=_PATH, help="Replay: a folder with the judge's weights.")
+@click.option("--device", default="auto", show_default=True, help="Replay: auto, cpu, cuda or mps.")
+@click.option(
+    "--dtype",
+    type=click.Choice(["float32", "bfloat16"]),
+    default="float32",
+    show_default=True,
+    help="Replay: bfloat16 takes half the memory, and rounds more.",
+)
+@click.option("--trust-remote-code", is_flag=True, help="Replay: run code from a model's own repository.")
+@json_option
+def command(path: Path, as_json: bool, **options: Any) -> None:
+    """Check a study, a bundle or a PDF, and recompute its verdicts."""
+    from prereg.commands.verify import verify
+
+    with terminal_progress() as progress:
+        found = verify(path, progress=progress, **options)
+    emit(found, as_json, "\n".join(_lines(found)))
+    if not found.ok:
+        sys.exit(1)

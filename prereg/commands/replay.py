@@ -1,0 +1,221 @@
+"""`verify --replay`: draw answers that no author could foresee, and turn their replay into checks."""
+
+import secrets
+from bisect import bisect_left
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from safetensors import SafetensorError
+from scipy.stats import hypergeom
+
+from prereg.errors import InputError, PreregError
+from prereg.execution import replay
+from prereg.execution.job import Job
+from prereg.execution.preparation import load_prepared
+from prereg.execution.worker import Worker
+from prereg.protocol.disclosure import is_hidden
+from prereg.protocol.model import LOCAL, Protocol
+from prereg.protocol.plan import Plan
+from prereg.protocol.reader import read_protocol
+from prereg.replication.checks import Check, Verification, count
+from prereg.replication.evidence import MODEL_RAN
+from prereg.replication.verification import Verified
+from prereg.study.grid import planned_cells
+from prereg.study.layout import Study
+from prereg.study.progress import Progress
+from prereg.study.records import Answer
+from prereg.study.tally import labelled_answers, read_subject_runs
+
+CHANCE = 0.95
+BEYOND_THE_SAMPLE = "That the answers and labels that were not replayed are genuine."
+SHORT_ANSWERS = "Where a very short answer came from: many streams and states would give the same one."
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    """`models` and `adapters` map subjects' names to folders that hold the pinned files."""
+
+    answers: int
+    models: Mapping[str, Path]
+    adapters: Mapping[str, Path]
+    judge: Path | None
+    device: str
+    dtype: str
+    trust_remote_code: bool
+
+
+@dataclass
+class _Findings:
+    """One check in the making: it fails on any fault, and passes only if nothing was left out."""
+
+    faults: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+
+    def check(self, name: str, shown: str) -> Check:
+        if self.faults:
+            detail = f"{count(len(self.faults), 'fault')}: {'; '.join(self.faults[:3])}."
+            return Check.of(name, "failed", detail)
+        return Check.of(name, "not_checked" if self.gaps else "passed", " ".join([*self.gaps, shown]))
+
+
+def findable(drawn: int, total: int) -> int:
+    """The fewest tampered answers, of `total`, among which a draw of this size falls with CHANCE."""
+    return bisect_left(range(total + 1), True, key=lambda bad: hypergeom.sf(0, total, bad, drawn) >= CHANCE)
+
+
+def _reach(drawn: int, total: int) -> str:
+    if drawn == total:
+        return "That is all of them."
+    bad = findable(drawn, total)
+    return (
+        f"Tampering with {bad:,} or more of the {total:,} ({bad / total:.1%}) would have been drawn with a "
+        f"chance of {CHANCE:.0%}; less could go unseen."
+    )
+
+
+def _job(checked: Verified, plan: Plan, options: ReplayOptions) -> Job:
+    # Only the author's own protocol.json, which was found to match the lock, has paths and private prompts.
+    own = checked.verification.status("protocol") == "passed"
+    sources = read_protocol(checked.study.protocol) if own else plan.protocol
+    subjects, pins = {subject.name: subject for subject in sources.subjects}, dict(plan.pins.subjects)
+    for flag, folders in (("model", options.models), ("adapter", options.adapters)):
+        for name, folder in folders.items():
+            if name not in pins or (pin := getattr(pins[name], flag)) is None:
+                known = ", ".join(key for key in pins if getattr(pins[key], flag)) or "none"
+                raise InputError(f"--{flag} names {name}. The subjects with a pinned {flag} are: {known}.")
+            subjects[name] = replace(subjects[name], **{flag: str(folder.resolve())})  # type: ignore[arg-type]
+            pins[name] = replace(pins[name], **{flag: replace(pin, revision=None)})
+    judge = plan.pins.judge
+    if options.judge:
+        place = str(options.judge.resolve())
+        judge = replace(judge, model=place, source=replace(judge.source, revision=None))
+        sources = replace(sources, judge=replace(sources.judge, model=sources.judge.model and place))
+    # A quantised model is another model in another dtype.
+    typed = [s if s.quantization else replace(s, dtype=options.dtype) for s in subjects.values()]  # type: ignore[arg-type]
+    return Job(
+        replace(plan, pins=replace(plan.pins, subjects=pins, judge=judge)),
+        replace(sources, subjects=tuple(typed)),
+        checked.study.root,
+        device=options.device,
+        trust_remote_code=options.trust_remote_code,
+    )
+
+
+def _obstacle(job: Job, name: str) -> str | None:
+    subject = job.sources.subject(name)
+    if is_hidden(subject):
+        return "its system prompt is private."
+    for flag, source in (("model", subject.model), ("adapter", subject.adapter)):
+        if source == LOCAL:
+            return f"its {flag} is a folder of the authors'. If you have a copy, give --{flag} {name}=PATH."
+    try:
+        job.subject_folders(name)
+    except PreregError as error:
+        return str(error)
+    return None
+
+
+def _draw(
+    study: Study, protocol: Protocol, names: list[str], size: int
+) -> tuple[list[tuple[Answer, str]], int]:
+    """`size` answers of these subjects, by the system's own randomness, and how many there were to draw."""
+    total = sum(answers for cell, answers in planned_cells(protocol).items() if cell.subject in names)
+    chosen = set(secrets.SystemRandom().sample(range(total), min(size, total)))
+    theirs = (pair for pair in labelled_answers(study, protocol) if pair[0].subject in names)
+    return [pair for position, pair in enumerate(theirs) if position in chosen], total
+
+
+def _replay_subject(
+    study: Study, worker: Worker, answers: list[Answer], setup: _Findings, progress: Progress
+) -> list[str]:
+    protocol, name = worker.job.plan.protocol, answers[0].subject
+    recorded = read_subject_runs(study, protocol)[name]
+    progress.stage(f"Preparing {name} from the lock")
+    fresh, ruled = replay.prepare_afresh(worker, name, recorded)
+    try:
+        subject = protocol.subject(name)
+        stored = None if subject.private else load_prepared(study, subject)
+        fault = replay.setup_fault(recorded, stored.vectors if stored else None, fresh, ruled)
+    except (SafetensorError, KeyError, TypeError):
+        fault = "its stored vectors cannot be read"
+    if fault:
+        setup.faults.append(f"{name}: {fault}")
+    elif ruled and recorded.dose and ruled.strength != recorded.dose.strength:
+        setup.gaps.append(
+            f"The automatic dose of {name} is {recorded.dose.strength} on record and {ruled.strength} here; "
+            "the rule's call was too close to tell."
+        )
+    progress.stage(f"Replaying {name}", len(answers))
+    faults = []
+    for answer in answers:
+        if fault := replay.answer_fault(
+            answer, replay.replay_answer(worker, fresh, answer), protocol.sampling
+        ):
+            faults.append(f"{replay.describe(answer)}: {fault}")
+        progress.advance(1)
+    return faults
+
+
+def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) -> list[Check]:
+    protocol, found, setup = worker.job.plan.protocol, _Findings(), _Findings()
+    obstacles = {subject.name: _obstacle(worker.job, subject.name) for subject in protocol.subjects}
+    at_hand = [name for name, obstacle in obstacles.items() if obstacle is None]
+    drawn, total = _draw(study, protocol, at_hand, size)
+    replayed: dict[str, int] = {}
+    for name in at_hand:
+        answers = [answer for answer, _ in drawn if answer.subject == name]
+        if not answers:
+            setup.gaps.append(f"No answer of {name} was drawn, so it was not loaded.")
+            continue
+        try:
+            found.faults += _replay_subject(study, worker, answers, setup, progress)
+            replayed[name] = len(answers)
+        except PreregError as error:
+            obstacles[name] = str(error)
+    for name, obstacle in obstacles.items():
+        if obstacle:
+            found.gaps.append(f"{name} was not replayed: {obstacle}")
+            setup.gaps.append(f"{name} was not loaded.")
+    done, names = sum(replayed.values()), ", ".join(replayed)
+    reach = _reach(done, total) if done and done == len(drawn) else ""
+    fit = (
+        f"{count(done, 'answer')} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
+    )
+    remade = f"The recorded prompts, vectors and dose of {names} were compared with fresh ones."
+    return [setup.check("replay_setup", remade if done else ""), found.check("replay", fit if done else "")]
+
+
+def _check_labels(study: Study, worker: Worker, size: int, progress: Progress) -> Check:
+    protocol = worker.job.plan.protocol
+    drawn, total = _draw(study, protocol, [subject.name for subject in protocol.subjects], size)
+    if worker.job.sources.judge.model == LOCAL:
+        gap = "The judge is a folder of the authors'. If you have a copy, give --judge PATH."
+        return _Findings(gaps=[gap]).check("replay_labels", "")
+    progress.stage("Labelling afresh")
+    try:
+        faults = replay.label_faults(worker, drawn)
+    except PreregError as error:
+        return _Findings(gaps=[f"The judge was not run: {error}"]).check("replay_labels", "")
+    agree = f"The pinned judge agrees with {count(len(drawn), 'label')}, drawn at random."
+    return _Findings(faults).check("replay_labels", f"{agree} {_reach(len(drawn), total)}")
+
+
+def with_replay(checked: Verified, options: ReplayOptions, progress: Progress) -> Verification:
+    found, evidence = checked.verification, checked.evidence
+    # A bundle that is already known to be bad gets no model downloaded for it.
+    if not found.ok:
+        return found.extended(
+            [Check("replay", "not_checked", "Nothing is replayed once a check has failed.")]
+        )
+    if evidence.lock is None or evidence.tally is None:
+        return found.extended([Check("replay", "not_checked", "There is no finished run here to replay.")])
+    with closing(Worker(_job(checked, evidence.lock.plan, options))) as worker:
+        checks = _check_answers(checked.study, worker, options.answers, progress)
+        checks.append(_check_labels(checked.study, worker, options.answers, progress))
+    found = found.extended(checks)
+    if found.status("replay") == found.status("replay_labels") == "passed":
+        rest = [sentence for sentence in found.not_proven if sentence != MODEL_RAN]
+        return replace(found, not_proven=(*rest, BEYOND_THE_SAMPLE, SHORT_ANSWERS))
+    return found

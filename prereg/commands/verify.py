@@ -1,0 +1,64 @@
+"""Check a study, a bundle or a PDF without trusting whoever made it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from prereg.errors import InputError
+from prereg.replication.checks import Verification
+from prereg.replication.evidence import Expected
+from prereg.replication.verification import open_verified
+from prereg.study.progress import SILENT, Progress
+
+
+def _folder(path: Path | str) -> Path:
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Give the one that holds the pinned files.")
+    return folder
+
+
+def verify(
+    path: Path | str = ".",
+    *,
+    lock: str | None = None,
+    signer: str | None = None,
+    tsa_root: Path | str | None = None,
+    replay: int = 0,
+    models: Mapping[str, Path | str] | None = None,
+    adapters: Mapping[str, Path | str] | None = None,
+    judge: Path | str | None = None,
+    device: str = "auto",
+    dtype: Literal["float32", "bfloat16"] = "float32",
+    trust_remote_code: bool = False,
+    progress: Progress = SILENT,
+) -> Verification:
+    """Make every check that applies. A failed check raises nothing: read `ok`.
+
+    `replay` is how many answers go back through the model, and how many labels through the judge. The
+    arguments after it say where and how: `models` and `adapters` map subjects' names to local folders.
+    """
+    if replay < 0:
+        raise InputError("--replay needs a number of answers, such as 60.")
+    if not replay and (models or adapters or judge):
+        raise InputError("--model, --adapter and --judge only serve a replay. Add --replay N.")
+    expected = Expected(lock, signer, None if tsa_root is None else Path(tsa_root))
+    if not replay:
+        with open_verified(Path(path), expected) as checked:
+            return checked.verification
+
+    from prereg.commands.replay import ReplayOptions, with_replay
+    from prereg.models.devices import resolve_device
+
+    resolve_device(device)
+    options = ReplayOptions(
+        answers=replay,
+        models={name: _folder(folder) for name, folder in (models or {}).items()},
+        adapters={name: _folder(folder) for name, folder in (adapters or {}).items()},
+        judge=None if judge is None else _folder(judge),
+        device=device,
+        dtype=dtype,
+        trust_remote_code=trust_remote_code,
+    )
+    with open_verified(Path(path), expected) as checked:
+        return with_replay(checked, options, progress)

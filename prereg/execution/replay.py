@@ -1,0 +1,134 @@
+"""Feeding stored answers back through the pinned model and the pinned judge.
+
+Nothing stored is believed: prompts, vectors and streams come from the lock, by the code that sampled.
+docs/verifying.md gives the error rates that benchmarks/replay.py measured for these tolerances.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prereg.execution.judging import exchanges, task_label
+from prereg.execution.worker import Prepared, Vectors, Worker
+from prereg.models.types import Replayed
+from prereg.protocol.model import Sampling
+from prereg.study.labels import LABELS
+from prereg.study.records import Answer, Dose, SubjectRun
+
+# How far, in logits, a token may fall short of winning its draw. Rounding to 16 bits accounts for that much.
+MISS_TOLERANCE = 0.75
+# A label stands if the judge finds it at least this share as probable as its first choice.
+NEAR_TIE = 0.7
+# The distance of a stored vector from the fresh one, as a share of its length; also for the dose's norms.
+VECTOR_TOLERANCE = 0.15
+GAIN_TOLERANCE = 0.5
+# The dose rule samples few answers, and other hardware may draw other ones.
+FLUENCY_TOLERANCE = 0.4
+
+
+def describe(answer: Answer) -> str:
+    return f"answer {answer.index} of {answer.subject}, {answer.wording}, {answer.state}"
+
+
+def prepare_afresh(worker: Worker, name: str, recorded: SubjectRun) -> tuple[Prepared, Dose | None]:
+    """The subject prepared from the lock at the recorded strength, and the dose that the lock gives here."""
+    from prereg.models.injection import prepare_injection
+
+    fresh, protocol = worker.prepare(name), worker.job.plan.protocol
+    ruled = fresh.run.dose
+    if protocol.injection and ruled and recorded.dose and ruled.strength != recorded.dose.strength:
+        subject = replace(protocol.subject(name), strength=recorded.dose.strength)
+        dose, vectors = prepare_injection(
+            worker.subject(name), subject, protocol.injection, protocol.sampling
+        )
+        fresh = Prepared(replace(fresh.run, dose=dose), vectors)
+    return fresh, ruled
+
+
+def replay_answer(worker: Worker, prepared: Prepared, answer: Answer) -> Replayed:
+    request = worker.request(answer.cell, [answer.index], prepared)
+    return worker.subject(answer.subject).replay(
+        request.prompt, request.steering, request.streams[0], answer.tokens, worker.job.plan.protocol.sampling
+    )
+
+
+def worst_miss(replayed: Replayed, sampling: Sampling) -> float:
+    """In logits: a low temperature magnifies rounding errors along with everything else."""
+    return max(replayed.misses, default=0.0) * min(sampling.temperature or 1.0, 1.0)
+
+
+def answer_fault(answer: Answer, replayed: Replayed, sampling: Sampling) -> str | None:
+    """Why the model cannot have given this answer; None if it can."""
+    if replayed.ending != answer.ending:
+        return "it does not end where and how the sampler would have"
+    if replayed.text != answer.text:
+        return "its text is not what its tokens spell"
+    if not (miss := worst_miss(replayed, sampling)) <= MISS_TOLERANCE:
+        position = int(np.argmax(replayed.misses)) + 1
+        return f"token {position} misses its draw by {miss:.3g}, where rounding explains {MISS_TOLERANCE}"
+    return None
+
+
+def label_faults(worker: Worker, labelled: Sequence[tuple[Answer, str]]) -> list[str]:
+    answers = [answer for answer, _ in labelled]
+    faults = []
+    for (answer, stored), scores in zip(
+        labelled, worker.judge().scores(exchanges(worker.job.plan.protocol, answers)), strict=True
+    ):
+        close = np.flatnonzero(scores >= NEAR_TIE * scores.max())
+        if stored not in {task_label(answer, LABELS[index]) for index in close}:
+            judged = task_label(answer, LABELS[scores.argmax()])
+            faults.append(f"{describe(answer)} is stored as {stored}, but the judge says {judged}")
+    return faults
+
+
+def vector_distance(stored: Vectors, fresh: Vectors) -> float:
+    """The largest distance over the states, as a share of the vector's length."""
+    if {state: vector.shape for state, vector in stored.items()} != {s: v.shape for s, v in fresh.items()}:
+        return np.inf
+    distances = [np.linalg.norm(stored[state] - own) / np.linalg.norm(own) for state, own in fresh.items()]
+    return float(np.max(distances, initial=0.0))
+
+
+def _near(recorded: float, fresh: float) -> bool:
+    return abs(recorded - fresh) <= VECTOR_TOLERANCE * abs(fresh)
+
+
+def _dose_fault(recorded: Dose, fresh: Dose, ruled: Dose) -> str | None:
+    if (recorded.block, recorded.blocks) != (fresh.block, fresh.blocks):
+        return f"its block is recorded as {recorded.block}, but the lock gives {fresh.block}"
+    if not _near(recorded.median_norm, fresh.median_norm):
+        return f"its median norm is recorded as {recorded.median_norm:.4g}, not {fresh.median_norm:.4g}"
+    if [effect.concept for effect in recorded.effects] != [effect.concept for effect in fresh.effects]:
+        return "its recorded concepts are not the lock's"
+    for said, found in zip(recorded.effects, fresh.effects, strict=True):
+        gains = (said.own_gain - found.own_gain, said.random_gain - found.random_gain)
+        if max(map(abs, gains)) > GAIN_TOLERANCE or not _near(said.raw_multiple, found.raw_multiple):
+            return f"the recorded effect of {said.concept} is not what its vector has"
+    for claimed, rung in zip(recorded.ladder, ruled.ladder, strict=False):
+        if (
+            claimed.strength != rung.strength
+            or abs(claimed.fluent_share - rung.fluent_share) > FLUENCY_TOLERANCE
+        ):
+            return (
+                f"the dose rule finds {rung.fluent_share:.0%} of answers fluent at strength {rung.strength}, "
+                f"but {claimed.fluent_share:.0%} at {claimed.strength} is recorded"
+            )
+    climbed = [rung.strength for rung in recorded.ladder if rung.fluent]
+    if ruled.ladder and recorded.strength != max(climbed, default=ruled.ladder[0].strength):
+        return f"its strength of {recorded.strength} does not follow from its own record of the dose rule"
+    return None
+
+
+def setup_fault(
+    recorded: SubjectRun, stored: Vectors | None, fresh: Prepared, ruled: Dose | None
+) -> str | None:
+    """How a subject's record departs from what the lock gives. `stored` is None for private vectors."""
+    if recorded.prompts != fresh.run.prompts:
+        return "its recorded prompts are not those that the lock renders"
+    if stored is not None and not vector_distance(stored, fresh.vectors) <= VECTOR_TOLERANCE:
+        return "its stored vectors are not those that the lock gives"
+    if recorded.dose and fresh.run.dose and ruled:
+        return _dose_fault(recorded.dose, fresh.run.dose, ruled)
+    return None

@@ -1,0 +1,1 @@
+"""Handing a study to others: bundles, their verification, the registry and pooling."""

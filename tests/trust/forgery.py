@@ -1,0 +1,65 @@
+"""What an author, who holds the key, can do to a study of their own."""
+
+import json
+import shutil
+import zipfile
+
+from prereg.files.digests import sha256_file
+from prereg.replication.bags import write_bag
+from prereg.study.journal import encode_record, read_records
+from prereg.trust.keys import load_signer
+from prereg.trust.seals import SEAL_FILES, seal_folder
+
+
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def failed(verification):
+    return {check.name: check.detail for check in verification.failed}
+
+
+def flip(content, position=None):
+    changed = bytearray(content)
+    changed[len(changed) // 2 if position is None else position] ^= 1
+    return bytes(changed)
+
+
+def reseal(folder, signer=None, without=()):
+    names = [name for name in files_in(folder) if name not in (*SEAL_FILES, *without)]
+    seal_folder(folder, names, signer or load_signer())
+
+
+def edit_json(path, change):
+    document = json.loads(path.read_bytes())
+    change(document)
+    path.write_text(json.dumps(document, indent=2))
+
+
+def edit_journal(path, kind, change):
+    records = change(list(read_records(path, kind)))
+    path.write_bytes(b"".join(map(encode_record, records)))
+
+
+def sign_run_again(study):
+    """Leaves a finished run that has no report yet."""
+    reseal(study / "run")
+    shutil.rmtree(study / "report")
+
+
+def pack_unchecked(study, target):
+    names = [f"{part}/{name}" for part in ("lock", "run", "report") for name in files_in(study / part)]
+    write_bag(target, study, {name: sha256_file(study / name) for name in names}, "any", load_signer())
+    return target
+
+
+def entries_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def write_zip(path, entries, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, content in entries:
+            archive.writestr(name, content)
+    return path
