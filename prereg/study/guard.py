@@ -7,6 +7,7 @@ from filelock import FileLock, Timeout
 
 from prereg.errors import InputError, RunError
 from prereg.files.atomic import remove_partials
+from prereg.study.handover import finish_handover
 from prereg.study.layout import Study
 
 
@@ -24,6 +25,7 @@ def sole_writer(study: Study) -> Iterator[None]:
             f"Another prereg command is working in {study.root}. Wait for it or stop it, then repeat."
         ) from None
     try:
+        finish_handover(study)
         for folder in (study.root, study.lock, study.run, *study.run.glob("*/"), study.report):
             remove_partials(folder)
         yield

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import traceback
+from pathlib import Path
 
 from prereg.cli import main
 
@@ -33,7 +34,7 @@ def _run(arguments, folder, environment, fatal_step, fatal_signal, steps):
                 os.kill(os.getpid(), fatal_signal)
 
     sys.addaudithook(count_step)
-    with open(f"{folder}.stderr", "w") as sys.stderr:
+    with Path(f"{folder}.stderr").open("w") as sys.stderr:
         try:
             main(arguments)
         except Exception:

@@ -155,9 +155,7 @@ def test_a_lost_key_is_named_and_a_new_one_can_finish_the_study(locked, key_home
     assert found.signers["lock"] != found.signers["run"]
 
 
-@pytest.mark.skipif(
-    sys.platform != "linux", reason="hides the library and the fonts the way Linux finds them"
-)
+@pytest.mark.skipif(sys.platform != "linux", reason="hides them from Linux's loader")
 @pytest.mark.parametrize("missing", ["Pango", "font"])
 def test_missing_pango_or_fonts_stop_execute_before_it_samples(locked, tmp_path, missing):
     for name in ("libpango-1.0.so.0", "libpango-1.0.so"):

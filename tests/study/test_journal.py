@@ -22,7 +22,7 @@ UNITS = st.lists(st.lists(st.text(max_size=20), min_size=1, max_size=4), min_siz
 
 
 def resume(units, content):
-    """Open a journal that holds `content` and finish it. Returns the units that it kept, and its end state."""
+    """Open a journal that holds `content` and finish it. Returns the units kept, and all its answers."""
     with tempfile.TemporaryDirectory() as folder:
         path, aside = Path(folder, "answers.jsonl"), Path(folder, "aside", "answers.jsonl")
         path.write_bytes(content)
