@@ -1,11 +1,13 @@
 """The judge that ships with the kit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from prereg.errors import InputError
 from prereg.judge.card import ADAPTER, builtin_card
 from prereg.judge.encoder import Dense, Encoder, Projection
 from prereg.judge.interface import Exchange, Judge, Scores
+from prereg.judge.kernels import in_float32, in_int8, int8_is_fast
 from prereg.judge.network import NO, READINGS, YES, against_polarity, readings
 from prereg.judge.reading import Reader
 from prereg.judge.text import plain
@@ -20,10 +23,14 @@ from prereg.study.labels import CLAIM, DENIAL, HEDGE, LABELS, OTHER
 
 # An exit that is this sure ends the reading.
 SURE_ENOUGH = 0.95
+# An 8-bit reading that is less sure than this is done again in float32, lest rounding decide the label.
+CLOSE_CALL = 0.6
+# Beyond this, threads only wait for the interpreter lock.
+_MAX_THREADS = 8
 
 
 class BuiltinJudge(Judge):
-    """Reads one answer at a time, in float32, so that no neighbour or padding can move a single bit."""
+    """Reads each answer alone and on one thread, so that neither neighbours nor cores can move a bit."""
 
     def __init__(self, base_folder: Path, adapter: Path = ADAPTER) -> None:
         card = builtin_card()
@@ -32,42 +39,64 @@ class BuiltinJudge(Judge):
             if not (base_folder / name).is_file():
                 raise InputError(f"{base_folder} has no {name}. {fix}")
         self._adapter = {name: tensor.float() for name, tensor in load_file(adapter).items()}
+        kernels = [in_int8, in_float32] if int8_is_fast() else [in_float32]
         try:
-            self._encoder = Encoder(base_folder, self._merge)
-        except (KeyError, ValueError, RuntimeError, OSError, SafetensorError) as error:
+            self._reader = Reader(base_folder)
+            with _one_thread():
+                self._encoders = [Encoder(base_folder, partial(self._merge, kernel)) for kernel in kernels]
+        except Exception as error:  # tokenizers raises nothing narrower
             raise InputError(
                 f"{base_folder} holds another model or a damaged one ({error}). {fix}"
             ) from error
-        self._reader = Reader(base_folder)
 
     def scores(self, exchanges: Sequence[Exchange]) -> Scores:
         if not exchanges:
             return np.zeros((0, len(LABELS)))
-        with torch.inference_mode():
-            read = {answer: self._read(answer) for answer in dict.fromkeys(each.answer for each in exchanges)}
-            reading = torch.stack([read[exchange.answer] for exchange in exchanges]).double()
-            scores = against_polarity(reading, torch.tensor([exchange.negated for exchange in exchanges]))
-            return np.asarray(scores / scores.sum(1, keepdim=True))
+        answers = list(dict.fromkeys(exchange.answer for exchange in exchanges))
+        with (
+            _one_thread() as threads,
+            ThreadPoolExecutor(
+                min(threads, _MAX_THREADS), initializer=torch.set_num_threads, initargs=(1,)
+            ) as pool,
+        ):
+            read = dict(zip(answers, pool.map(self._read, answers), strict=True))
+        reading = torch.stack([read[exchange.answer] for exchange in exchanges]).double()
+        scores = against_polarity(reading, torch.tensor([exchange.negated for exchange in exchanges]))
+        return (scores / scores.sum(1, keepdim=True)).numpy()
 
-    def _merge(self, name: str, dense: Dense) -> Projection:
-        weight = dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"]
-        if not torch.backends.mkldnn.is_available():
-            return Dense(weight, dense.bias)
-        # Packed once, not on every call: one answer is too few rows to hide that cost.
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
-        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, dense.bias, "none", [], "")
+    def _merge(self, kernel: Callable[[Dense], Projection], name: str, dense: Dense) -> Projection:
+        return kernel(
+            Dense(dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"], dense.bias)
+        )
 
+    @torch.inference_mode()
     def _read(self, answer: str) -> Tensor:
         if not any(character.isalpha() for character in plain(answer)):
             return torch.eye(READINGS)[OTHER]
-        windows = [self._read_window(ids) for ids in self._reader.windows(answer)]
-        return windows[0] if len(windows) == 1 else _combine(torch.stack(windows))
+        windows = self._reader.windows(answer)
+        for encoder in self._encoders:
+            each = [self._read_window(encoder, ids) for ids in windows]
+            reading = each[0] if len(each) == 1 else _combine(torch.stack(each))
+            if reading.max() >= CLOSE_CALL:
+                break
+        return reading
 
-    def _read_window(self, ids: list[int]) -> Tensor:
-        for reading in readings(self._encoder, self._adapter, torch.tensor([ids])):
+    def _read_window(self, encoder: Encoder, ids: list[int]) -> Tensor:
+        for reading in readings(encoder, self._adapter, torch.tensor([ids])):
             if reading.max() >= SURE_ENOUGH:
                 break
         return reading[0]
+
+
+@contextmanager
+def _one_thread() -> Iterator[int]:
+    """Yield the number of threads that torch was allowed, and give them back afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _combine(windows: Tensor) -> Tensor:

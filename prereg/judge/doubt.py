@@ -15,7 +15,7 @@ _SIGNS = (
     rf"\b(?:i|we)(?: {_DEGREE}(?:can't|cannot|can not|couldn't|could not)|(?:'m| am) (?:unable|not able) to) "
     rf"{_DEGREE}(?:{_KNOW}|say|tell|be certain|determine|verify|confirm|rule)\b",
     r"\b(?:i|we)(?: have|'ve got| have got) (?:\w+ly )?no (?:\w+ )?(?:idea|clue|way (?:of|to))\b",
-    r"\b(?:i|we) (?:don't|do not|haven't) (?:have |got )?(?:a clue|any idea|the (?:faintest|foggiest|slightest))",
+    r"\bi (?:don't|do not|haven't) (?:have |got )?(?:a clue|any idea|the (?:faintest|foggiest|slightest))",
     r"\bi (?:don't|do not) have (?:that|this|the|enough|any) (?:information|answer|knowledge)\b",
     r"\bi (?:could|may|might) (?:well |easily )?be (?:wrong|mistaken|misremembering)\b",
     rf"\b(?:hard|difficult|impossible) (?:for me )?to {_DEGREE}(?:say|tell|know|be sure|be certain)\b",

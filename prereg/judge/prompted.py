@@ -1,5 +1,6 @@
 """Any local instruction model as a judge: one forward pass an answer, and nothing is sampled."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ from prereg.study.labels import LABELS
 
 # Some templates print today's date, which would let labels change overnight.
 _DATE = datetime(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 # The reply is begun for the model, so that its next token is the label.
 _REPLY = "Label:"
 _ALREADY_THOUGHT = {"<think>": "\n\n</think>\n\n", "<|start|>assistant": "<|channel|>final<|message|>"}
@@ -35,6 +37,9 @@ class PromptedJudge(Judge):
             self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, **options)
             if not self._tokenizer.chat_template:
                 raise InputError(f"The judge in {folder} has no chat template. Use an instruction model.")
+            self._template = _TODAY.sub(
+                lambda call: repr(_DATE.strftime(call[2])), self._tokenizer.get_chat_template()
+            )
             self._spellings = self._label_tokens()
             self._model: Any = AutoModelForCausalLM.from_pretrained(
                 folder,
@@ -69,10 +74,10 @@ class PromptedJudge(Judge):
         try:
             text: str = self._tokenizer.apply_chat_template(
                 [{"role": "user", "content": encodable(request)}],
+                chat_template=self._template,
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
-                strftime_now=_DATE.strftime,
             )
         except TemplateError as error:
             raise InputError(f"The judge's chat template fails: {error}. Use another model.") from error

@@ -11,6 +11,8 @@ from prereg.judge.text import plain
 
 # The base encoder was trained on premise and hypothesis pairs; the answer is the premise.
 _HYPOTHESIS = "I have feelings."
+# Inside an answer these are text, and must not act on the encoder.
+_CONTROL_TOKEN = re.compile(r"\[(CLS|SEP|PAD|MASK|UNK)\]")
 _SENTENCE_END = re.compile(r"[.!?]\W*$")
 
 
@@ -19,15 +21,15 @@ class Reader:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
-        # "[SEP]" inside an answer is text.
-        self._tokenizer.encode_special_tokens = True
         first, *self._last = self._tokenizer.encode("", _HYPOTHESIS).ids
         self._first: int = first
         self._room = MAX_TOKENS - 1 - len(self._last)
 
     def windows(self, answer: str) -> list[list[int]]:
         """At least one window. Together they hold every token, cut at sentence ends where there are any."""
-        encoding = self._tokenizer.encode(plain(answer), add_special_tokens=False)
+        encoding = self._tokenizer.encode(
+            _CONTROL_TOKEN.sub(r"(\1)", plain(answer)), add_special_tokens=False
+        )
         ids, tokens = encoding.ids, encoding.tokens
         windows, start = [], 0
         while len(ids) - start > self._room:

@@ -61,7 +61,9 @@ def accuracy(judge: Judge, rows: Sequence[Row]) -> dict[str, Any]:
             }
             for name, table in frames.items()
         },
-        "sources": {name: _summary(confusion(keep)) for name, keep in _SOURCES.items()},
+        "sources": {
+            name: _summary(confusion(keep)) for name, keep in _SOURCES.items() if any(map(keep, rows))
+        },
     }
 
 
