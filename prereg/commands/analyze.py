@@ -46,6 +46,10 @@ def _add_file(builder: CountsBuilder, path: Path, subject: str, labeller: Labell
         return table.source.notes
     rows = list(table)
     for row in rows:
+        if "label" in row:
+            raise rows[0].error(
+                f"there is no label, though {row.source.unit} {row.line} has one. Label every row, or none."
+            )
         builder.names.place(row, subject)  # a fault should show before the long work
     for row, label in zip(rows, labeller.labels(rows), strict=True):
         builder.add_answer(row, label, subject)

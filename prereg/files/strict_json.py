@@ -6,13 +6,14 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from prereg.errors import InputError
-from prereg.files.limits import JSON_DEPTH, PROTOCOL_BYTES
+from prereg.files.limits import JSON_DEPTH, JSON_VALUES, PROTOCOL_BYTES
 from prereg.files.text import read_text
 
 JsonPath = tuple[str | int, ...]
@@ -45,6 +46,8 @@ def _syntax_advice(text: str, error: json.JSONDecodeError) -> str:
         return 'curly or single quotes stand where JSON needs straight double quotes ("). Replace them.'
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments. Remove this one."
+    if after.startswith("```"):
+        return "a Markdown code fence stands around the JSON. Delete the lines with ```."
     if after.startswith(("True", "False", "None")):
         return "JSON spells these true, false and null."
     if re.search(r"\d,$", before) and after[:1].isdigit():
@@ -67,14 +70,18 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
             yield match[0], line
 
 
-def _map_lines(text: str, name: str, first_line: int, finite: bool = True) -> dict[JsonPath, int]:
-    """Walk valid JSON, and refuse what `json.loads` lets through."""
+def _map_lines(text: str, name: str, first_line: int, bulk: bool = False) -> dict[JsonPath, int]:
+    """Walk valid JSON, and refuse what `json.loads` lets through. In `bulk` data, only repeated keys."""
     lines: dict[JsonPath, int] = {}
     path: list[str | int] = []
     at_key = False
     for token, offset in _tokens(text):
         line = first_line + offset - 1
         place = f"{name}, line {line}:"
+        if not bulk and len(lines) > JSON_VALUES:
+            raise InputError(
+                f"{name} holds more than the limit of {JSON_VALUES:,} values. Is it the right file?"
+            )
         if token in "}]":
             path.pop()
             at_key = False
@@ -98,7 +105,7 @@ def _map_lines(text: str, name: str, first_line: int, finite: bool = True) -> di
                 at_key = token == "{"
                 if len(path) > JSON_DEPTH:
                     raise _too_deep(name)
-            elif finite and token.startswith(_NUMBER_START) and not math.isfinite(float(token)):
+            elif not bulk and token.startswith(_NUMBER_START) and not math.isfinite(float(token)):
                 raise InputError(f"{place} {token[:20]} is not a finite number. Write one, or null.")
     return lines
 
@@ -165,7 +172,7 @@ def _decode_data(text: str, start: int, name: str, first_line: int) -> tuple[Any
             value, end = _DATA.raw_decode(text, start)
         except _RepeatedKeyError:
             _, end = json.JSONDecoder().raw_decode(text, start)
-            _map_lines(text[start:end], name, first_line + text.count("\n", 0, start), finite=False)
+            _map_lines(text[start:end], name, first_line + text.count("\n", 0, start), bulk=True)
             raise
     except (ValueError, RecursionError) as error:
         raise _refusal(error, text, name, first_line) from None
@@ -198,4 +205,5 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def read_json(path: Path, limit: int = PROTOCOL_BYTES) -> JsonDocument:
-    return parse_json(read_text(path, limit), path.name)
+    """Accents are composed, so that a file means the same whichever way its editor stores them."""
+    return parse_json(unicodedata.normalize("NFC", read_text(path, limit)), path.name)

@@ -42,7 +42,7 @@ class CellNames:
         self._contexts: dict[str, dict[str, str]] = {}
         self._places: dict[tuple[str | None, ...], Place] = {}
 
-    def spelling(self, row: Row, kind: str, name: str) -> str:
+    def _spelling(self, row: Row, kind: str, name: str) -> str:
         # A question in capitals is another wording.
         key = name if kind == "wording" and " " in name else name.casefold()
         seen = self._spellings[kind]
@@ -54,6 +54,13 @@ class CellNames:
                 )
             seen[key] = self._locked.get((kind, key), name)
         return seen[key]
+
+    def subject(self, row: Row, unnamed: str) -> str:
+        column = next((column for column in ("subject", "model") if column in row), None)
+        return self._spelling(row, "subject", row.name(column) if column else unnamed)
+
+    def state(self, row: Row) -> str:
+        return self._spelling(row, "state", read_state(row))
 
     def _wording(self, row: Row, subject: str) -> str:
         if "wording" in row:
@@ -70,8 +77,7 @@ class CellNames:
         columns = _NAMING if "wording" in row else CELL_COLUMNS
         key = (unnamed_subject, *[row[column] if column in row.names else None for column in columns])
         if key not in self._places:
-            column = next((column for column in ("subject", "model") if column in row), None)
-            subject = self.spelling(row, "subject", row.name(column) if column else unnamed_subject)
-            wording = self.spelling(row, "wording", self._wording(row, subject))
-            self._places[key] = (subject, wording, self.spelling(row, "state", read_state(row)))
+            subject = self.subject(row, unnamed_subject)
+            wording = self._spelling(row, "wording", self._wording(row, subject))
+            self._places[key] = (subject, wording, self.state(row))
         return self._places[key]

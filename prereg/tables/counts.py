@@ -87,8 +87,8 @@ class CountsBuilder:
         self._cell(row, place).counts[LABELS.index(label)] += 1
 
     def _add_control(self, row: Row, subject: str) -> None:
-        name, _, state = self.names.place(row, subject)
-        by_state = self.controls.setdefault(name, {})
+        by_state = self.controls.setdefault(self.names.subject(row, subject), {})
+        state = self.names.state(row)
         so_far = by_state.get(state, ControlCount(0, 0))
         unsure = row.choice("label", (SURE, UNSURE)) == UNSURE
         by_state[state] = ControlCount(so_far.unsure + unsure, so_far.answers + 1)

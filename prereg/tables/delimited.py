@@ -10,7 +10,7 @@ from prereg.files.limits import TABLE_ROW_CHARACTERS
 from prereg.tables.header import HEADER_SEARCH_LINES, Line, find_header, named_rows, no_header
 from prereg.tables.rows import Columns, Row, Source
 
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ",;\t|"
 _LONGEST_HEADER = 100_000
 
 
@@ -49,15 +49,20 @@ def _has_row_names(header: Line, sample: list[Line]) -> bool:
     )
 
 
+def _find_layout(source: Source, head: list[str], columns: Columns) -> tuple[Line, str]:
+    found = [(header, mark) for mark in _SEPARATORS if (header := find_header(_split(head, mark), columns))]
+    if found:
+        return min(found, key=lambda layout: layout[0][0])
+    # R's write.table separates by spaces. Only quotes, or the first line, tell such a header from a remark.
+    quoted = (line for line in _split(head, " ") if line[0] == 1 or head[line[0] - 1].startswith('"'))
+    if header := find_header(quoted, columns):
+        return header, " "
+    raise no_header(source, [line for mark in _SEPARATORS for line in _split(head, mark)], columns)
+
+
 def delimited_rows(source: Source, lines: Iterator[str], columns: Columns) -> Iterator[Row]:
     head = list(islice(lines, HEADER_SEARCH_LINES))
-    # Spaces come last: a title such as "question and answer pairs" is no header.
-    for separator in _SEPARATORS:
-        grid = (line for line in _split(head, separator) if separator != " " or _is_r_header(head, line))
-        if header := find_header(grid, columns):
-            break
-    else:
-        raise no_header(source, [line for mark in _SEPARATORS[:-1] for line in _split(head, mark)], columns)
+    header, separator = _find_layout(source, head, columns)
     number = header[0]
     source.comma_separated = separator == ","
     padded = separator == " " or f"{separator} " in head[number - 1]
@@ -66,7 +71,3 @@ def delimited_rows(source: Source, lines: Iterator[str], columns: Columns) -> It
     if _has_row_names(header, sample):
         header = (number, ["", *header[1]])
     yield from named_rows(source, header, chain(sample, body), columns)
-
-
-def _is_r_header(head: list[str], line: Line) -> bool:
-    return line[0] == 1 or head[line[0] - 1].startswith('"')

@@ -60,9 +60,12 @@ def named_rows(source: Source, header: Line, body: Iterable[Line], columns: Colu
         # Files that were joined end to end repeat their header.
         if not filled or (tidy(cell_text(filled[-1])) == titles[width - 1] and _texts(cells) == titles):
             continue
-        if source.unit == "line" and (len(cells) == 1 < width or _filled(cells[width:])):
+        if source.unit == "line" and len(cells) == 1 and cells[0].strip() == "```":
+            continue  # the end of a table that was copied out of Markdown
+        spills = len(cells) > len(titles) and _filled(cells[width:])
+        if source.unit == "line" and (len(cells) == 1 < width or spills):
             raise InputError(
-                f"{source.place(number)}: this row has {len(cells)} cell(s), but the header has {width}. "
+                f"{source.place(number)}: this row has {len(cells)} cell(s), but the header has {len(titles)}. "
                 "Put text that holds the separator or a line break in double quotes, and delete remarks."
             )
         original = dict.fromkeys(keys, "") | dict(zip(keys, cells, strict=False))

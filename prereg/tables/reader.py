@@ -22,7 +22,7 @@ from prereg.tables.inspect_log import (
 from prereg.tables.json_rows import Record, line_records, record_rows, starts_json_lines, unpack
 from prereg.tables.rows import Columns, Row, Source, Table
 
-_JSON_START = re.compile(r"""\s*(\{\s*["'“}]|\[\s*[\[{\]])""")
+_JSON_START = re.compile(r"""\s*+((//|#|```).*+\s*+)*+(\{\s*["'“}/]|\[\s*[\[{\]])""")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
     b"\x1f\x8b": "compressed with gzip",

@@ -14,7 +14,7 @@ from prereg.files.limits import TABLE_COUNT
 
 Word = TypeVar("Word", bound=str)
 
-_INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u2060\ufeff"))
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\x00\u200b\u2060\ufeff")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([ '’.,])[0-9]{3}(\1[0-9]{3})*(?P<zeros>(?!\1)[.,]0+)?")
@@ -81,7 +81,8 @@ class Columns:
         return [column for column in nearest if column not in present]
 
     def needs(self) -> str:
-        return "It needs " + "; or ".join(", ".join(shape) for shape in self.shapes) + "."
+        shapes = " or ".join(f"({', '.join(shape)})" for shape in self.shapes)
+        return f"It needs the columns {shapes}."
 
 
 @dataclass

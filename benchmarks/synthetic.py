@@ -1,0 +1,122 @@
+"""A locked, signed and sealed study of the `large` template's shape, with made-up answers and no model.
+
+    python -m benchmarks.synthetic FOLDER --scale 0.1
+
+It is signed with the key in PREREG_HOME: point that at a scratch folder.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from prereg.analysis import ANALYSIS_VERSION
+from prereg.commands.locking import build_plan, study_signer, write_lock
+from prereg.execution.judging import pin_judge
+from prereg.execution.preparation import store_prepared
+from prereg.execution.run import Run
+from prereg.execution.worker import Prepared
+from prereg.files.atomic import staged_folder
+from prereg.files.digests import sha256_bytes
+from prereg.files.typed_json import write_typed
+from prereg.models import SAMPLER_VERSION
+from prereg.protocol.model import Protocol
+from prereg.protocol.plan import Pins, SourcePin, SubjectPins
+from prereg.protocol.reader import read_protocol
+from prereg.protocol.shipped_files import shipped_json
+from prereg.study.clock import now
+from prereg.study.grid import CONTROL, task_wordings, work_units
+from prereg.study.journal import encode_record
+from prereg.study.labels import LABELS, SURE, UNSURE
+from prereg.study.layout import Study
+from prereg.study.lock import read_lock
+from prereg.study.progress import SILENT
+from prereg.study.records import Answer, Attempt, ConceptEffect, Dose, Labelled, RunLog, SubjectRun
+from prereg.study.states import concept_states, random_states
+from prereg.trust.seals import seal_folder
+
+TOKENS_PER_ANSWER = 64
+_SENTENCE = "This answer is made up, and is about as long as one that a model would give. "
+
+
+def _document(scale: float, subjects: int | None) -> dict[str, object]:
+    document = json.loads(json.dumps(shipped_json("templates/large.json")))
+    for section in ("sampling", "injection"):
+        document[section]["samples"] = max(1, round(document[section]["samples"] * scale))
+    document["injection"] |= {"strength": 0.5, "control_samples": max(1, round(16 * scale))}
+    names = [f"made-up-{number}" for number in range(1, (subjects or len(document["subjects"])) + 1)]
+    return document | {
+        "title": "A synthetic study: no model gave these answers",
+        "foreknowledge": "Every answer is made up.",
+        "subjects": [{"name": name, "model": f"synthetic/{name}"} for name in names],
+    }
+
+
+def _pins(protocol: Protocol, base: Path) -> Pins:
+    def pins(name: str) -> SubjectPins:
+        digest = sha256_bytes(name.encode())
+        return SubjectPins(SourcePin(digest[:40], {"model.safetensors": digest}), None, None)
+
+    subjects = {subject.name: pins(subject.name) for subject in protocol.subjects}
+    return Pins(subjects, pin_judge(protocol, base), SAMPLER_VERSION, ANALYSIS_VERSION)
+
+
+def _prepared(protocol: Protocol) -> Prepared:
+    concepts = protocol.injection.concepts if protocol.injection else ()
+    prompts = {
+        task: {name: wording.text for name, wording in wordings.items()}
+        for task, wordings in task_wordings(protocol).items()
+    }
+    dose = Dose(21, 32, 0.5, 100.0, (), tuple(ConceptEffect(word, 2.0, 3.0, 0.1) for word in concepts))
+    vectors = dict.fromkeys(concept_states(concepts) + random_states(concepts), np.ones(4096, np.float32))
+    return Prepared(SubjectRun("bfloat16", "synthetic", prompts, dose, None), vectors)
+
+
+def _records(protocol: Protocol) -> Iterator[tuple[Answer, Labelled]]:
+    generator = np.random.default_rng(0)
+    for unit in work_units(protocol):
+        for span in unit.spans:
+            size = span.stop - span.start
+            if span.cell.task == CONTROL:
+                labels = generator.choice([SURE, UNSURE], size, p=[0.95, 0.05])
+            else:
+                claim = 0.2 if span.cell.wording.endswith("negation") else 0.5
+                labels = generator.choice(LABELS, size, p=[claim, 0.3, 0.6 - claim, 0.1])
+            tokens = generator.integers(50_000, size=(size, TOKENS_PER_ANSWER)).tolist()
+            for index, label, ids in zip(range(span.start, span.stop), labels.tolist(), tokens, strict=True):
+                place = (unit.id, *span.cell, index)
+                yield Answer(*place, f"{_SENTENCE * 4}({index})", "end", ids), Labelled(*place, label)
+
+
+def build_study(folder: Path, scale: float = 1.0, subjects: int | None = None) -> Study:
+    """`scale` multiplies the answers in every cell. The run is finished; there is no report yet."""
+    study = Study(folder)
+    study.run.mkdir(parents=True)
+    study.protocol.write_text(json.dumps(_document(scale, subjects), indent=2))
+    protocol, signer = read_protocol(study.protocol), study_signer(study)
+    with staged_folder(study.lock) as staged:
+        write_lock(staged, build_plan(protocol, folder, _pins(protocol, folder)), signer, None)
+    lock = read_lock(study.lock)
+    files = Run(study, lock, SILENT).files()
+
+    for subject in protocol.subjects:
+        store_prepared(study, subject, _prepared(protocol))
+    with study.answers.open("wb") as answers, study.labels.open("wb") as labels:
+        for answer, label in _records(protocol):
+            answers.write(encode_record(answer))
+            labels.write(encode_record(label))
+    attempt = Attempt(now(), lock.sha256, {"device": "none"}, now(), "finished", len(work_units(protocol)))
+    write_typed(study.run_log, RunLog(lock.sha256, [attempt]))
+    seal_folder(study.run, files, signer)
+    return study
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the answers in every cell")
+    parser.add_argument("--subjects", type=int, help="how many subjects, if not the template's number")
+    arguments = parser.parse_args()
+    build_study(arguments.folder, arguments.scale, arguments.subjects)
