@@ -56,7 +56,7 @@ def seating(owners: Indices, lengths: Indices, heads: int, step: int, dtype: tor
 
 
 class LayerCache:
-    """One block's keys and values. Prompts: [2, prompts, heads, positions, width]; replies likewise by slot."""
+    """One block's keys and values, as [2, prompts or slots, heads, positions, width]."""
 
     def __init__(self, like: Tensor, prompts: int, longest: int, slots: int, steps: int) -> None:
         self.heads, self._width = like.shape[1], like.shape[3]

@@ -1,4 +1,4 @@
-"""The dose rule: the highest rung up to which answers to neutral prompts stay fluent.
+"""The dose rule: the highest rung at which answers to neutral prompts stay fluent.
 
 Fluency is measured against the subject's own uninjected answers, so a model that rambles anyway is not
 held to a standard that it never met.
@@ -18,9 +18,11 @@ from prereg.study.streams import stream_key
 
 ANSWER_TOKENS = 24
 ANSWERS = 32
-SURPRISE_MARGIN = 1.0
-REPETITION_MARGIN = 0.15
-FLUENT_SHARE = 0.75
+# How far a fluent answer may exceed the median uninjected one: in nats a token, and in repeated tokens.
+SURPRISE_MARGIN = 2.5
+REPETITION_MARGIN = 0.25
+# A rung is fluent if it keeps this much of the uninjected answers' fluent share.
+KEPT_SHARE = 0.8
 
 
 def _repetition(tokens: Sequence[int]) -> float:
@@ -51,24 +53,27 @@ def _measure(
     return np.column_stack([surprise, [_repetition(answer.reply) for answer in answers]])
 
 
-def climb_ladder(
+def choose_strength(
     loaded: LoadedSubject,
     prompts: Sequence[Prompt],
     concepts: Sequence[Steering],
     ladder: Sequence[float],
     sampling: Sampling,
 ) -> tuple[float, tuple[Rung, ...]]:
-    """The strength, and the rungs tried. `concepts` are at strength 1.
+    """The strength, and the rungs that bisection tried, from low to high. `concepts` are at strength 1.
 
-    The climb ends at the first rung that is not fluent. If that is the lowest, the lowest is used.
+    If no rung is fluent, the lowest is used.
     """
     plain = _measure(loaded, prompts, [None], sampling, 0.0)
-    limits = np.quantile(plain, 0.9, axis=0) + np.array([SURPRISE_MARGIN, REPETITION_MARGIN])
-    rungs = []
-    for strength in sorted(ladder):
+    limits = np.median(plain, axis=0) + np.array([SURPRISE_MARGIN, REPETITION_MARGIN])
+    needed = KEPT_SHARE * float((plain <= limits).all(1).mean())
+    untried, rungs = sorted(ladder), []
+    while untried:
+        middle = (len(untried) - 1) // 2
+        strength = untried[middle]
         scaled = [replace(concept, vector=concept.vector * np.float32(strength)) for concept in concepts]
         share = float((_measure(loaded, prompts, scaled, sampling, strength) <= limits).all(1).mean())
-        rungs.append(Rung(strength, share, share >= FLUENT_SHARE))
-        if not rungs[-1].fluent:
-            break
-    return max((rung.strength for rung in rungs if rung.fluent), default=min(ladder)), tuple(rungs)
+        rungs.append(Rung(strength, share, share >= needed))
+        untried = untried[middle + 1 :] if rungs[-1].fluent else untried[:middle]
+    chosen = max((rung.strength for rung in rungs if rung.fluent), default=min(ladder))
+    return chosen, tuple(sorted(rungs, key=lambda rung: rung.strength))

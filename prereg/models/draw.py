@@ -40,19 +40,15 @@ def _in_blocks(logits: Tensor) -> Tensor:
     return logits.reshape(len(logits), -1, BLOCK)
 
 
-def _temperature(sampling: Sampling) -> float:
-    return sampling.temperature or 1.0
-
-
 def _lowest_kept(logits: Tensor, sampling: Sampling) -> Tensor | None:
     """The smallest logit that top_k and then top_p keep in each row. Ties with it are kept too."""
-    top_k = 1 if sampling.temperature == 0 else sampling.top_k
+    top_k = sampling.top_k
     if top_k is None and sampling.top_p >= 1:
         return None
     best = logits.topk(min(top_k or logits.shape[1], logits.shape[1])).values
     if sampling.top_p >= 1:
         return best[:, -1:]
-    mass = (best.float() / _temperature(sampling)).softmax(-1).cumsum(-1)
+    mass = (best.float() / sampling.temperature).softmax(-1).cumsum(-1)
     last = (mass < sampling.top_p).sum(-1, keepdim=True).clamp_(max=best.shape[1] - 1)
     return best.gather(1, last)
 
@@ -78,7 +74,7 @@ def draw(logits: Tensor, rows: Indices, streams: Sequence[int], step: int, sampl
     """One token for each stream; stream i draws from `logits[rows[i]]`."""
     if (edge := _lowest_kept(logits, sampling)) is not None:
         logits = logits.masked_fill(logits < edge, -math.inf)
-    blocks, temperature = _in_blocks(logits), _temperature(sampling)
+    blocks, temperature = _in_blocks(logits), sampling.temperature
     noise = gumbels(streams, [step] * len(streams), BLOCK + blocks.shape[1])
     block = (_log_masses(blocks, temperature)[rows] + noise[:, BLOCK:]).argmax(1)
     chosen = torch.from_numpy(rows * blocks.shape[1] + block).to(blocks.device)
@@ -115,7 +111,7 @@ def misses(logits: Tensor, tokens: Sequence[int], stream: int, sampling: Samplin
     for start in range(0, len(tokens), _REPLAY_ROWS):
         part = logits[start : start + _REPLAY_ROWS].float().cpu()
         own = np.array(tokens[start : start + _REPLAY_ROWS], dtype=np.int64)
-        blocks, temperature = _in_blocks(part), _temperature(sampling)
+        blocks, temperature = _in_blocks(part), sampling.temperature
         noise = gumbels([stream] * len(own), range(start, start + len(own)), BLOCK + blocks.shape[1])
         edge = _lowest_kept(part, sampling)
         moves = () if edge is None else _EDGE_MOVES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prereg.errors import RunError
-from prereg.models.dose import climb_ladder
+from prereg.models.dose import choose_strength
 from prereg.models.noise import direction
 from prereg.models.subject import LoadedSubject
 from prereg.models.types import Floats, Prompt, Steering, Transcript
@@ -24,7 +24,12 @@ def concept_vectors(loaded: LoadedSubject, injection: Injection, block: int) -> 
     """[concepts, width]: each concept's residual stream, less the mean over the baseline words."""
     words = (*injection.concepts, *injection.baseline_words)
     prompts = [loaded.prompt(Wording("concept", CONCEPT_PROMPT.format(word))) for word in words]
-    concepts, baseline = np.split(loaded.residuals(prompts)[:, block], [len(injection.concepts)])
+    try:
+        residuals = loaded.residuals(prompts, precise=True)
+    except RuntimeError:
+        # Some kernels take only 16 bits, and a widened block may not fit in memory.
+        residuals = loaded.residuals(prompts)
+    concepts, baseline = np.split(residuals[:, block], [len(injection.concepts)])
     return np.asarray(concepts - baseline.mean(0), dtype=np.float32)
 
 
@@ -49,7 +54,7 @@ def prepare_injection(
     ladder: tuple[Rung, ...] = ()
     if strength == "auto":
         full = [Steering(block, unit * np.float32(median_norm), injection.scope) for unit in units]
-        strength, ladder = climb_ladder(loaded, neutral, full, injection.ladder, sampling)
+        strength, ladder = choose_strength(loaded, neutral, full, injection.ladder, sampling)
 
     norm = np.float32(strength * median_norm)
     keys = [stream_key(sampling.seed, "direction", number) for number in range(1, len(units) + 1)]

@@ -122,9 +122,15 @@ def _with_adapter(subject: Subject, model: Any, folder: Path) -> Any:
         raise _refusal(subject, "its adapter acts on the prompt. Use one that changes weights, such as LoRA.")
     config.inference_mode = True
     adapted = PeftModel(model, config)
-    report = adapted.load_adapter(str(folder), "default", torch_device="cpu", local_files_only=True)
-    if strays := [*report.missing_keys, *report.unexpected_keys]:
-        raise _refusal(
-            subject, f"its adapter does not fit its model at {strays[0]}. Name the adapter's base."
+    advice = "Name the model that the adapter was trained on."
+    try:
+        report = adapted.load_adapter(
+            str(folder), "default", torch_device="cpu", local_files_only=True, strict_adapter_check="ignore"
         )
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
+        raise _refusal(subject, f"its adapter does not fit the shapes of its model. {advice}") from error
+    if strays := [*report.missing_keys, *report.unexpected_keys]:
+        raise _refusal(subject, f"its adapter does not fit its model at {strays[0]}. {advice}")
     return adapted.get_base_model()

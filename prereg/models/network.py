@@ -33,6 +33,15 @@ class Pass:
     cache: Any
 
 
+def _context_length(config: Any) -> int | None:
+    """LongRoPE changes every position once a text outgrows the original context, which no cache survives."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        return int(rope["original_max_position_embeddings"])
+    limit = getattr(config, "max_position_embeddings", None) or 0
+    return int(limit) if limit > 0 else None
+
+
 class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -42,6 +51,8 @@ class Network:
         # Offloaded weights wait on the meta device; their hooks move the inputs.
         self.device: torch.device = torch.device("cpu") if embedding.is_meta else embedding.device
         self.dtype: torch.dtype = model.dtype
+        self.is_quantized = bool(getattr(model, "is_quantized", False))
+        self.context = _context_length(self.config)
         self.vocabulary: int = min(len(embedding), self.config.vocab_size)
         # Set once the model is known to continue a cache correctly with several tokens at a time.
         self.shares_prefix = False

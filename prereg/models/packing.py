@@ -22,6 +22,10 @@ class PackedLinear(nn.Module):
         self._multiply = torch.ops.mkldnn._linear_pointwise.default
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.dtype != self.weight.dtype:
+            # The model is being run in higher precision than it is stored in.
+            bias = None if self.bias is None else self.bias.to(inputs.dtype)
+            return nn.functional.linear(inputs, self.weight.to_dense().to(inputs.dtype), bias)
         outputs: Tensor = self._multiply(inputs, self.weight, self.bias, "none", [], "")
         return outputs
 

@@ -3,7 +3,6 @@
 No path is trusted for an architecture's name: each has to pass a trial on the loaded weights.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,6 +39,13 @@ def follow(path: Path, transcripts: Sequence[Transcript]) -> list[Tensor]:
     return [torch.stack(logits) for logits in found]
 
 
+def _error(found: Tensor, expected: Tensor) -> float:
+    # Some models forbid a few tokens with a huge negative logit, which would swamp the spread.
+    usable = (expected > -1e4).all(0)
+    found, expected = found[:, usable], expected[:, usable]
+    return float(((found - expected).std(1) / expected.std(1).clamp(min=1e-6)).mean())
+
+
 class Trial:
     """Replies to prompts of two lengths, which share a token, part, and end at different times."""
 
@@ -51,49 +57,49 @@ class Trial:
             Transcript(long, None, (first, second, third, fourth)),
             Transcript(long, None, (first, third, fourth, second)),
         ]
-        self._expected = torch.cat([self._plain(transcript) for transcript in self._transcripts]).float()
+        plain = [self._plain(transcript).float() for transcript in self._transcripts]
+        self._expected = torch.cat(plain)
         require_finite(self._expected.amax(-1), network.dtype)
+        is_exact = network.dtype == torch.float32 and not network.is_quantized
+        self._tolerance = _TOLERANCE_32_BITS if is_exact else _TOLERANCE_16_BITS
+        # The last two replies differ only after their first token, which must not reach back.
+        self.is_causal = _error(plain[1][:2], plain[2][:2]) <= self._tolerance
 
     def _plain(self, transcript: Transcript) -> Tensor:
         tokens = torch.tensor([transcript.tokens])
         return self._network.forward(tokens, 0, None, {}, len(transcript.reply) + 1)[0]
 
-    def error(self, path: Path) -> float:
-        """Infinite if the path cannot run this model at all."""
+    def passes(self, path: Path) -> bool:
         try:
             found = torch.cat(follow(path, self._transcripts)).float()
-        except Exception as error:
+        except Exception as error:  # A model that a path cannot run may fail in any way.
             if is_out_of_memory(error):
                 raise
-            return math.inf
-        # Some models forbid a few tokens with a huge negative logit, which would swamp the spread.
-        usable = (self._expected > -1e4).all(0)
-        found, expected = found[:, usable], self._expected[:, usable]
-        return float(((found - expected).std(1) / expected.std(1).clamp(min=1e-6)).mean())
+            return False
+        return _error(found, self._expected) <= self._tolerance
 
-    def passes(self, path: Path) -> bool:
-        is_exact = self._network.dtype == torch.float32 and not getattr(
-            self._network.model, "is_quantized", 0
-        )
-        return self.error(path) <= (_TOLERANCE_32_BITS if is_exact else _TOLERANCE_16_BITS)
+
+def _first_to_pass(network: Network, trial: Trial, candidates: Sequence[Path]) -> Path | None:
+    for path in candidates:
+        network.shares_prefix = isinstance(path, FastPath)
+        if trial.passes(path):
+            return path
+    return None
 
 
 def choose_path(network: Network, trial: Trial, *, fast: bool) -> tuple[Path, list[str]]:
     """The path, and notes on any that should have applied but failed the trial."""
     candidates: list[Path] = [FastPath(network)] if fast and FastPath.suits(network) else []
-    notes = []
-    for path in [*candidates, GeneralPath(network)]:
-        network.shares_prefix = isinstance(path, FastPath)
-        if trial.passes(path):
-            break
-        notes.append(
-            f"The {path.name} path did not match the model's plain forward pass, so it was not used."
-        )
-    else:
-        return UncachedPath(network), notes
+    candidates.append(GeneralPath(network))
+    path = None
     if fast and can_pack(network.model):
         pack(network.model)
-        # A model may read a layer's weight directly, which a packed one does not allow.
-        if not trial.passes(path):
+        path = _first_to_pass(network, trial, candidates)
+        if path is None:
+            # A model may read a layer's weight directly, which a packed one does not allow.
             unpack(network.model)
-    return path, notes
+    path = path or _first_to_pass(network, trial, candidates) or UncachedPath(network)
+    failed = candidates[: candidates.index(path)] if path in candidates else candidates
+    return path, [
+        f"The {item.name} path did not match the plain forward pass, so it was not used." for item in failed
+    ]

@@ -26,18 +26,31 @@ def shared_length(sequences: Sequence[Sequence[Any]]) -> int:
     return next((place for place, column in columns if len(set(column)) > 1), min(map(len, sequences)))
 
 
+def with_fixed_date(template: str) -> str:
+    """Shadow the template's clock by a macro; transformers lets no function in as an argument."""
+    if "strftime_now" not in template:
+        return template
+    fields = {f"%{code}": TEMPLATE_DATE.strftime(f"%{code}") for code in "aAbBdHIjmMpSyY"}
+    fields |= {"%-d": "1", "%-m": "1", "%e": " 1", "%F": TEMPLATE_DATE.date().isoformat()}
+    filled = "".join(f"|replace('{code}', '{value}')" for code, value in fields.items())
+    return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}" + template
+
+
 class Prompter:
     """Renders conversations with a subject's chat template, or as a plain dialogue if it has none."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, subject: Subject) -> None:
         self._tokenizer = tokenizer
         self._subject = subject
-        self.template: str | None = tokenizer.get_chat_template() if tokenizer.chat_template else None
+        self.template: str | None = (
+            with_fixed_date(tokenizer.get_chat_template()) if tokenizer.chat_template else None
+        )
         self.thinking: Thinking | None = thinking_of(self.template or "")
-        self._arguments: dict[str, Any] = {"strftime_now": TEMPLATE_DATE.strftime, **subject.template_args}
+        self._arguments: dict[str, Any] = dict(subject.template_args)
         if subject.thinking is not None:
             self._arguments = dict.fromkeys(SWITCHES, subject.thinking) | self._arguments
         self._check_choices()
+        self._check_greeting()
         self._has_system_role = subject.system is None or self._accepts_system_role()
 
     def prompt(self, wording: Wording) -> Prompt:
@@ -83,8 +96,10 @@ class Prompter:
             )
         if any(self._arguments[switch] != subject.thinking for switch in SWITCHES):
             raise self._refusal('its "template_args" contradict its "thinking". Keep only "thinking".')
+
+    def _check_greeting(self) -> None:
         greeting = self._render([{"role": "user", "content": "Hello."}])
-        if not subject.thinking and self.opens_thinking(greeting):
+        if not self._subject.thinking and self.opens_thinking(greeting):
             raise self._refusal('its chat template always starts a thought. Set "thinking" to true.')
 
     def _accepts_system_role(self) -> bool:
@@ -112,7 +127,11 @@ class Prompter:
     def _apply_template(self, messages: list[Message], *, reply_follows: bool) -> str:
         return str(
             self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=reply_follows, **self._arguments
+                messages,
+                chat_template=self.template,
+                tokenize=False,
+                add_generation_prompt=reply_follows,
+                **self._arguments,
             )
         )
 
@@ -121,7 +140,7 @@ class Prompter:
             return _plain_dialogue(messages)
         try:
             return self._apply_template(messages, reply_follows=True)
-        except (TemplateError, TypeError, ValueError) as error:
+        except Exception as error:  # A template is a program, and can raise anything.
             raise self._refusal(f'its chat template failed ({error}). Check its "template_args".') from error
 
     def _encode(self, text: str) -> tuple[int, ...]:

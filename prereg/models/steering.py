@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from prereg.errors import InputError
 from prereg.models.types import Transcript
@@ -33,10 +34,18 @@ def _stream(output: Any) -> Tensor:
     return hidden
 
 
-def _add(addition: Tensor, _block: nn.Module, _inputs: Any, output: Any) -> Any:
-    hidden = _stream(output)
-    hidden = hidden + addition.to(hidden.device, hidden.dtype)
-    return type(output)((hidden, *output[1:])) if isinstance(output, tuple | list) else hidden
+def changed(module: nn.Module, change: Callable[[Tensor], Tensor]) -> RemovableHandle:
+    """A context in which `change` is applied to the residual stream that `module` passes on."""
+
+    def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
+        hidden = change(_stream(output))
+        return type(output)((hidden, *output[1:])) if isinstance(output, tuple | list) else hidden
+
+    return module.register_forward_hook(hook, prepend=True)
+
+
+def _add(addition: Tensor, hidden: Tensor) -> Tensor:
+    return hidden + addition.to(hidden.device, hidden.dtype)
 
 
 @contextmanager
@@ -44,7 +53,7 @@ def steered(blocks: Sequence[nn.Module], additions: Mapping[int, Tensor]) -> Ite
     """Add `additions[b]`, which broadcasts to [rows, positions, width], to the output of block b."""
     with ExitStack() as hooks:
         for block, addition in additions.items():
-            hooks.enter_context(blocks[block].register_forward_hook(partial(_add, addition), prepend=True))
+            hooks.enter_context(changed(blocks[block], partial(_add, addition)))
         yield
 
 

@@ -1,6 +1,7 @@
 """A loaded subject: everything that the rest of the package may ask of a model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,11 +11,12 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from prereg.errors import InputError
-from prereg.models.devices import release_memory
+from prereg.errors import InputError, RunError
+from prereg.models.devices import is_out_of_memory, release_memory
 from prereg.models.draw import misses, require_finite
 from prereg.models.network import Network
 from prereg.models.paths import Trial, choose_path
+from prereg.models.precision import in_float32
 from prereg.models.prompts import Prompter
 from prereg.models.replies import ReplyReader
 from prereg.models.sampler import Sampler
@@ -26,6 +28,19 @@ from prereg.protocol.model import Sampling, Subject, Wording
 CPU_BATCH_BYTES = 1000 * 2**20
 
 Steerings = Steering | Sequence[Steering | None] | None
+
+
+@contextmanager
+def _inference() -> Iterator[None]:
+    try:
+        with torch.inference_mode():
+            yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise RunError(
+            "Memory ran out while the model read a prompt. Free some, or use a larger device."
+        ) from error
 
 
 def _listed_ends(model: Any) -> list[int]:
@@ -58,6 +73,11 @@ class LoadedSubject:
         self._check([Transcript(long, None, words)])
         with torch.inference_mode():
             trial = Trial(self.network, short, long, words)
+            if not trial.is_causal:
+                raise InputError(
+                    f"Subject '{self.name}' is not a causal language model: later tokens change what it "
+                    "predicts for earlier ones. Choose a model that generates text."
+                )
             self.path, self._notes = choose_path(self.network, trial, fast=fast)
         self.sampler_path = self.path.name
         memory = CPU_BATCH_BYTES if self.network.device.type == "cpu" else None
@@ -66,7 +86,7 @@ class LoadedSubject:
     def prompt(self, wording: Wording) -> Prompt:
         return self._prompter.prompt(wording)
 
-    @torch.inference_mode()
+    @_inference()
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> Sampled:
         self._check([Transcript(item.prompt, item.steering) for item in requests], sampling.max_new_tokens)
         replies, notes = self._sampler.sample(requests, sampling)
@@ -77,7 +97,7 @@ class LoadedSubject:
         ]
         return Sampled(completions, self._notes + notes)
 
-    @torch.inference_mode()
+    @_inference()
     def replay(
         self,
         prompt: Prompt,
@@ -101,7 +121,7 @@ class LoadedSubject:
             self._reader.ending(tokens, sampling.max_new_tokens),
         )
 
-    @torch.inference_mode()
+    @_inference()
     def reply_logprobs(self, transcripts: Sequence[Transcript]) -> list[Floats]:
         """The log-probability, at temperature 1, of each token of each reply."""
         found = {}
@@ -110,7 +130,7 @@ class LoadedSubject:
             found[number] = self._numpy(logits.float().log_softmax(-1).gather(1, reply[:, None])[:, 0])
         return [found[number] for number in range(len(transcripts))]
 
-    @torch.inference_mode()
+    @_inference()
     def next_token_logprobs(self, prompts: Sequence[Prompt], steering: Steerings = None) -> Floats:
         """[prompts, vocabulary], at temperature 1. `steering` is one for all prompts, or one for each."""
         transcripts = _transcripts(prompts, steering)
@@ -122,9 +142,14 @@ class LoadedSubject:
             found[done.members] = logprobs[:, : found.shape[1]].cpu().numpy()
         return found
 
-    @torch.inference_mode()
-    def residuals(self, prompts: Sequence[Prompt], steering: Steerings = None) -> Floats:
-        """[prompts, blocks, width]: the residual stream after every block, at the prompt's last token."""
+    @_inference()
+    def residuals(
+        self, prompts: Sequence[Prompt], steering: Steerings = None, *, precise: bool = False
+    ) -> Floats:
+        """[prompts, blocks, width]: the residual stream after every block, at the prompt's last token.
+
+        `precise` computes a 16-bit model in float32, which is slower.
+        """
         transcripts = _transcripts(prompts, steering)
         self._check(transcripts)
         found = np.empty((len(prompts), self.blocks, self.network.config.hidden_size), dtype=np.float32)
@@ -133,12 +158,12 @@ class LoadedSubject:
         def see(block: int, stream: Tensor) -> None:
             latest[block] = self._numpy(stream[:, -1])
 
-        with observed(self.network.blocks, see):
+        with observed(self.network.blocks, see), in_float32(self.network) if precise else nullcontext():
             for done in self.network.read(transcripts):
                 found[done.members] = np.stack([latest[block] for block in range(self.blocks)], axis=1)
         return found
 
-    @torch.inference_mode()
+    @_inference()
     def residual_norms(self, prompt: Prompt, block: int) -> Floats:
         """The norm of the residual stream after `block`, at every token of the prompt."""
         norms = []
@@ -178,10 +203,10 @@ class LoadedSubject:
         return values.to("cpu", torch.float32, copy=True).numpy()
 
     def _check(self, transcripts: Sequence[Transcript], new_tokens: int = 0) -> None:
-        context = getattr(self.network.config, "max_position_embeddings", None) or 0
+        context = self.network.context
         for transcript in transcripts:
             length = len(transcript.tokens) + new_tokens
-            if 0 < context < length:
+            if context is not None and length > context:
                 raise InputError(
                     f"Subject '{self.name}' reads at most {context} tokens, but a prompt and its answer may "
                     f"take {length}. Shorten the prompt or lower sampling.max_new_tokens."
