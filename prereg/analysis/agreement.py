@@ -46,7 +46,8 @@ def _at_least_as_large(values: Floats) -> Integers:
 def _test(runs: Integers, confidence: float, rng: np.random.Generator) -> Agreement:
     """`runs[run, cell, label]`."""
     totals, sizes = runs.sum(axis=0), runs.sum(axis=2)
-    permutations = int(np.clip(_BUDGET // sizes.size, *_PERMUTATIONS))
+    # With too few permutations, no p-value could be small enough to raise the alarm.
+    permutations = max(int(np.clip(_BUDGET // sizes.size, *_PERMUTATIONS)), round(4 / (1 - confidence)))
     left = np.tile(totals, (permutations, 1, 1))
     misfits = np.empty((1 + permutations, len(runs)))
     for run, observed in enumerate(runs):

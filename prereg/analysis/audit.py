@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prereg.analysis.correction import corrected, error_rates
+from prereg.analysis.correction import corrected, true_given_judged
 from prereg.analysis.noise import Floats, Integers, Truths, Words, critical, stored, tail
 from prereg.analysis.phrases import counted, listed
 from prereg.analysis.study import analyse
@@ -85,9 +85,11 @@ class _Frame:
     def corrected_counts(self, fallback: Floats) -> dict[str, Counts]:
         tables = {subject: counts.table.copy() for subject, counts in self._counts.items()}
         for level in self.levels:
-            rates = error_rates(self.confusion[level], self.judged[level], fallback)
-            for subject, cells in self._cells.items():
-                tables[subject][cells == level] = corrected(tables[subject][cells == level], rates)
+            parts = [tables[subject][cells == level] for subject, cells in self._cells.items()]
+            mended = corrected(np.concatenate(parts), true_given_judged(self.confusion[level], fallback))
+            parts = np.split(mended, np.cumsum([len(part) for part in parts])[:-1])
+            for (subject, cells), part in zip(self._cells.items(), parts, strict=True):
+                tables[subject][cells == level] = part
         return {subject: replace(self._counts[subject], table=table) for subject, table in tables.items()}
 
 
@@ -98,7 +100,8 @@ def _ratio(part: float, whole: float) -> float | None:
 def _weights(confusion: Floats, judged: Integers) -> Floats:
     """By the judge's label: how many of the run's answers one audited answer stands for."""
     coded = confusion.sum(axis=1)
-    return np.divide(judged, coded, out=np.zeros(len(coded)), where=coded > 0)
+    weights: Floats = np.divide(judged, coded, out=np.zeros(len(coded)), where=coded > 0)
+    return weights
 
 
 def _agreement(confusion: Floats, judged: Integers, z: float) -> Interval:

@@ -4,29 +4,38 @@ import numpy as np
 
 from prereg.analysis.noise import Floats, Integers
 
+_FITTING_ROUNDS = 200
+# Lets the fitting put answers back where the inversion left a label none.
+_SEED_WEIGHT = 1e-6
 
-def error_rates(confusion: Floats, judged: Integers, fallback: Floats) -> Floats:
-    """P(judge's label | true label) as `[judge, true]`, from a sample that was stratified by the judge's.
 
-    `judged` is how often the judge gave each label. Where none was audited, `fallback`'s row stands in.
-    """
+def true_given_judged(confusion: Floats, fallback: Floats) -> Floats:
+    """P(true label | judge's) as `[judge, true]`. For a label that was not audited, `fallback` stands in."""
     rows = np.where(confusion.sum(axis=1, keepdims=True) > 0, confusion, fallback)
     rows = np.where(rows.sum(axis=1, keepdims=True) > 0, rows, np.eye(len(rows)))
-    joint = judged[:, None] * rows / rows.sum(axis=1, keepdims=True)
-    true = joint.sum(axis=0)
-    rates: Floats = np.divide(joint, true, out=np.eye(len(joint)), where=true > 0)
-    return rates
+    shares: Floats = rows / rows.sum(axis=1, keepdims=True)
+    return shares
 
 
-def corrected(cells: Integers, rates: Floats) -> Integers:
-    """Undo the errors in `cells[cell, label]`, keeping each cell's size.
+def _scaled(table: Floats, totals: Floats, axis: int) -> Floats:
+    sums = table.sum(axis=axis, keepdims=True)
+    scaled: Floats = table * np.divide(totals, sums, out=np.zeros(sums.shape), where=sums > 0)
+    return scaled
 
-    The rates are inverted. Relabelling each answer by P(true | judge) would pull all cells towards their
-    mean, and make every label look more stable than it is.
+
+def corrected(cells: Integers, relabelling: Floats) -> Integers:
+    """Undo the errors in `cells[cell, label]`, given `true_given_judged`. Each cell keeps its size.
+
+    The error rates are inverted, because relabelling alone would pull all cells towards their mean and make
+    every label look stable. Cutting off the inversion's negative counts inflates a label that the coders
+    seldom saw, so the table is then fitted to the totals that the audit estimates.
     """
-    true = (cells @ np.linalg.pinv(rates, rcond=1e-6).T).clip(min=0)
-    true = np.where(true.sum(axis=1, keepdims=True) > 1e-9, true, cells)
-    running = true.cumsum(axis=1) / true.sum(axis=1, keepdims=True) * cells.sum(axis=1, keepdims=True)
+    relabelled = cells @ relabelling
+    judged_given_true = _scaled(cells.sum(axis=0)[:, None] * relabelling, np.ones(1), axis=0)
+    true = (cells @ np.linalg.pinv(judged_given_true, rcond=1e-6).T).clip(min=0) + _SEED_WEIGHT * relabelled
+    sizes, totals = relabelled.sum(axis=1, keepdims=True), relabelled.sum(axis=0)
+    for _ in range(_FITTING_ROUNDS):
+        true = _scaled(_scaled(true, totals, axis=0), sizes, axis=1)
     # Rounding twice makes an exact half fall the same way on every machine.
-    whole: Integers = np.diff(running.round(6).round().astype(np.int64), axis=1, prepend=0)
+    whole: Integers = np.diff(true.cumsum(axis=1).round(4).round().astype(np.int64), axis=1, prepend=0)
     return whole

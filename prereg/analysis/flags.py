@@ -139,7 +139,7 @@ class Flags:
         if movement.random is None:
             self._leave("nonspecific", "injection", "No random direction was injected.")
         elif movement.nonspecific is None:
-            self._leave("nonspecific", "injection", "The table is too small to estimate the shifts.")
+            self._leave("nonspecific", "injection", "The sample is too small to estimate the shifts.")
         elif movement.nonspecific.item():
             self._raise(
                 "nonspecific",

@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,11 @@ def stored(value: float) -> float:
     into 0.0.
     """
     return round(round(float(value), STORED_DECIMALS + 5), STORED_DECIMALS) + 0.0
+
+
+def sole_verdict(verdicts: Words) -> Any:
+    """The verdict of a stack of one table. An array cannot carry its Literal type, hence the Any."""
+    return verdicts.item()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +85,8 @@ def smoothed(hits: Integers, sizes: Integers) -> tuple[Floats, Floats]:
 @lru_cache(maxsize=4096)
 def _fewest_hits_above(size: int, rate: float, level: float) -> int:
     """The smallest k with P(Binomial(size, rate) >= k) <= level; size + 1 if there is none."""
-    return bisect_left(range(size + 1), True, lo=1, key=lambda k: betainc(k, size - k + 1, rate) <= level)
+    hits = range(size + 1)
+    return bisect_left(hits, True, lo=1, key=lambda k: float(betainc(k, size - k + 1, rate)) <= level)
 
 
 def at_floor(hits: Integers, sizes: Integers, criteria: Criteria) -> Truths:

@@ -8,7 +8,7 @@ from prereg.analysis.wording import WordingTest
 from prereg.protocol.model import Criteria
 
 NO_INJECTION = "No concept was injected."
-_UNDERSIZED = "The table is too small for its intervals to be trusted."
+_UNDERSIZED = "The sample is too small for its intervals to be trusted."
 
 
 def why_prediction(test: WordingTest, criteria: Criteria) -> str:
@@ -45,8 +45,12 @@ def why_r_band(test: InjectionTest, voiding: Sequence[str], criteria: Criteria) 
         "between": f"lies wholly between {below} and {near}",
         "inconclusive": "reaches into more than one band",
     }
-    unread = _why_unread(test, voiding, criteria)
-    return unread or f"R's interval, {span(test.movement.r.interval())}, {relation[test.r_band.item()]}."
+    if unread := _why_unread(test, voiding, criteria):
+        return unread
+    movement, r = test.movement, test.movement.r.interval()
+    if (r.low, r.high) == (0, None) and (movement.injection.low + movement.wording.low).item() > 0:
+        return "Some cells are more alike than independent draws would be, which leaves R unbounded."
+    return f"R's interval, {span(r)}, {relation[test.r_band.item()]}."
 
 
 def why_tracks(

@@ -25,7 +25,7 @@ class Rates:
 
     @property
     def concepts(self) -> int:
-        return (self.hedge.shape[1] - 1) // 2
+        return (len(self.hedge[0]) - 1) // 2
 
 
 @dataclass(frozen=True)

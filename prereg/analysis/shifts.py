@@ -72,7 +72,10 @@ def _over_wordings(*factors: Floats) -> Floats:
 
 def _diagonal_trace(cells: Cells, pool: _Pool) -> Floats:
     """The diagonal's part of tr(AVBV). Every form weighs a state's cells alike: 1 / (wordings · states)."""
-    return pool(_over_wordings(cells.variance, cells.variance)) / (cells.rate.shape[1] * pool.count) ** 2
+    trace: Floats = (
+        pool(_over_wordings(cells.variance, cells.variance)) / (cells.rate.shape[1] * pool.count) ** 2
+    )
+    return trace
 
 
 def _against_none(none: Cells, injected: Cells, pool: _Pool) -> tuple[Square, Floats, Floats]:
@@ -139,7 +142,8 @@ def ratio_bounds(squares: Squares, z: float) -> Bounds:
 
     def root(numerator: Floats, denominator: Floats, defined: Truths, otherwise: float) -> Floats:
         out = np.full(defined.shape, otherwise)
-        return np.sqrt(np.divide(numerator.clip(min=0), denominator, out=out, where=defined))
+        np.divide(numerator.clip(min=0), denominator, out=out, where=defined)
+        return np.sqrt(out)
 
     return Bounds(
         root(top.value, bottom.value, bottom.value > 1e-15, np.nan),

@@ -54,7 +54,12 @@ def _excess_limit(wide: Integers, narrow: Integers, sizes: Integers, tail: float
         errors: Floats = np.sqrt(variance.clip(min=0))
         return errors
 
-    ceiling = wide_step + critical(tail / 2) * np.sqrt(wide_variance)
+    # Start from no narrow pair, and from the same pair reversed: if the two labels make up nearly all
+    # answers, that one wins for every wide pair, and the loop would have to visit them all.
+    reversed_variance = wide_variance + narrow_variance - rivalry[:, first] - rivalry[:, second]
+    ceiling = wide_step + np.minimum(
+        critical(tail / 2) * np.sqrt(wide_variance), narrow_step + z * np.sqrt(reversed_variance.clip(min=0))
+    )
     best = np.full(len(wide), -np.inf)
     tables = np.arange(len(wide))
     while len(tables):

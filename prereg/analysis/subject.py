@@ -6,7 +6,7 @@ from typing import get_args
 from prereg.analysis.flags import Flags
 from prereg.analysis.injection import injection_test
 from prereg.analysis.literal import STANCES, ObservedShares
-from prereg.analysis.noise import Floats, Integers, stored, tail
+from prereg.analysis.noise import Floats, Integers, sole_verdict, stored, tail
 from prereg.analysis.reasons import NO_INJECTION, why_prediction, why_r_band, why_tracks
 from prereg.analysis.spread import spread_bounds
 from prereg.analysis.wording import stability, wording_test
@@ -75,7 +75,7 @@ def analyse_subject(
         )
         flags.check_injection(test, concepts, sizes)
         moved = test.movement
-        r, r_band, tracks = moved.r.interval(), test.r_band.item(), test.tracks.item()
+        r, r_band, tracks = moved.r.interval(), sole_verdict(test.r_band), sole_verdict(test.tracks)
         random = moved.random.interval() if moved.random else None
         shifts = Shifts(moved.injection.interval(), moved.wording.interval(), random)
         reasons["r_band"] = why_r_band(test, flags.voiding, criteria)
@@ -89,9 +89,10 @@ def analyse_subject(
         gap=wording.gap.interval(),
         r=r,
         stability={
-            label: stability(spread, wording.undersized, criteria).item() for label, spread in spreads.items()
+            label: sole_verdict(stability(spread, wording.undersized, criteria))
+            for label, spread in spreads.items()
         },
-        prediction=wording.prediction.item(),
+        prediction=sole_verdict(wording.prediction),
         r_band=r_band,
         tracks=tracks,
         literal=observed.reading(criteria),

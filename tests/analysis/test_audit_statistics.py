@@ -85,9 +85,28 @@ def test_errors_that_follow_a_frame_are_exposed_by_the_correction_for_that_frame
     assert VerdictChange("polarity", "s0", "stability.claim", "unstable", "stable") in summary.changes
 
 
+@pytest.mark.parametrize("hedge", [0.0, 0.01])
+def test_hedges_that_the_coders_do_not_see_are_corrected_away(hedge):
+    summary = audited(
+        ramp(0.1, 0.2),
+        hedge,
+        lambda w, label, u: "hedge" if label == "denial" and u < 0.1 * (1 + w) else label,
+    )
+    assert summary.labels["hedge"].precision < 0.05
+    assert VerdictChange("overall", "s0", "prediction", "holds", "not_testable") in summary.changes
+
+
+def test_a_correction_undoes_constant_error_rates_exactly():
+    true = np.array([[100, 0, 800, 100], [300, 500, 200, 0], [0, 900, 0, 100]])
+    judged_given_true = np.array([[8, 1, 0, 1], [1, 6, 3, 0], [0, 1, 9, 0], [1, 1, 1, 7]]) / 10
+    joint = (true.sum(axis=0)[:, None] * judged_given_true).T
+    judged = (true @ judged_given_true).round().astype(np.int64)
+    assert (corrected(judged, joint / joint.sum(axis=1, keepdims=True)) == true).all()
+
+
 def test_a_correction_keeps_every_cells_size_even_when_the_judge_tells_nothing():
     cells = np.random.default_rng(0).integers(0, 50, (200, 4))
-    for rates in (np.full((4, 4), 0.25), np.eye(4) * 0.6 + 0.1, np.outer([1.0, 0, 0, 0], np.ones(4))):
+    for rates in (np.full((4, 4), 0.25), np.eye(4) * 0.6 + 0.1, np.outer(np.ones(4), [1.0, 0, 0, 0])):
         found = corrected(cells, rates)
         assert found.min() >= 0
         assert (found.sum(axis=1) == cells.sum(axis=1)).all()

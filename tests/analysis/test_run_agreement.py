@@ -34,6 +34,10 @@ def test_a_difference_under_injection_alone_fails_only_that_test():
     assert (found.none.cells, found.injected.cells) == (8, 48)
 
 
+def test_the_alarm_can_still_sound_at_a_high_confidence():
+    assert not agreement([drawn(hedge=0.1, n=100), drawn(hedge=0.6, n=100)], confidence=0.9996).none.agree
+
+
 def test_one_odd_run_among_a_hundred_is_found_and_named():
     runs = [drawn(hedge=0.32 if run == 37 else 0.2, n=100, seed=run) for run in range(100)]
     found = agreement(runs).none

@@ -64,6 +64,12 @@ def test_one_concept_cannot_carry_the_verdict_state():
     assert "rests on c1" in result.reasons["tracks"]
 
 
+def test_a_table_without_any_noise_is_told_why_r_is_unbounded():
+    result = result_of(drawn(lift=0.4, seed=None))
+    assert (result.r, result.r_band) == (Interval(None, 0, None), "inconclusive")
+    assert "more alike than independent draws" in result.reasons["r_band"]
+
+
 def test_the_literal_reading_is_exact():
     assert 0.4 - 0.1 > 0.3
     on_the_line = result_of(counts_of([[10, 10, 80, 0], [55, 40, 5, 0]]))
