@@ -50,7 +50,7 @@ def flag_meanings(criteria: Criteria) -> Mapping[Flag, str]:
         "floor": f"hedges or claims are not shown to exceed {setting(100 * criteria.min_rate)}% of answers",
         "scarce": "hedges are too rare to have moved as much as claims",
         "attractor": f"over {percent(1 - criteria.band)} hedges under every wording",
-        "garbled": "injection cost answers their stance, which voids Test 2",
+        "garbled": "under injection too many answers take no stance, which voids Test 2",
         "spillover": "injection made factual answers unsure too, which voids Test 2",
         "no_effect": "too few concepts took hold, which voids Test 2",
         "nonspecific": "random directions are not shown to move hedges less than concepts do",

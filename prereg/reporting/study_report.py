@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from prereg.reporting.design import design_context
 from prereg.reporting.deviations import Deviation, plan_deviations, run_deviations
 from prereg.reporting.document import Rendered, render_document
-from prereg.reporting.subject_view import SubjectView, gap_figure, r_figure
+from prereg.reporting.result_view import gap_figure, r_figure
+from prereg.reporting.subject_view import SubjectView
 from prereg.study.audit import Audit
 from prereg.study.labels import LABELS
 from prereg.study.lock import Lock
@@ -72,7 +73,6 @@ def report_context(report: ReportInput) -> dict[str, object]:
         "deviations": _deviations(report),
         "gap_figure": gap_figure,
         "r_figure": r_figure,
-        "FIGURES_ON_FIRST_PAGE": 3,
         "LABELS": LABELS,
         "R_LIMITS": (criteria.r_well_below, criteria.r_near, criteria.r_above),
     }

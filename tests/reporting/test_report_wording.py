@@ -167,10 +167,11 @@ def test_an_audit_that_agrees_changes_no_verdict():
 
 
 def test_an_audit_that_overturns_a_verdict_says_so_on_the_first_page():
-    soup = parsed(with_audit(make_report(make_protocol()), {"hedge": "denial"}))
+    soup = parsed(with_audit(make_report(make_protocol(["state"])), {"hedge": "denial"}))
     assert "would change at least one verdict" in first_page(soup)
     assert "Hedge 0 0 24 0" in words(captioned(soup, "Confusion matrix"))
-    assert "prompt Test 1 holds not testable" in words(captioned(soup, "Verdicts that would change"))
+    changes = words(captioned(soup, "Verdicts that would change"))
+    assert "state Test 1 holds not testable overall" in changes
 
 
 def test_the_share_cut_off_is_shown_for_every_cell():
