@@ -86,7 +86,7 @@ def power_warnings(
         ("r_band", "the prediction about R", protocol.predictions.r_band, for_r, _injection_lacks),
     )
     for key, bet, predicted, scenarios, lacks in bets:
-        if predicted is None or lacks(protocol):
+        if predicted is None:
             continue
         for scenario, outlook in ((s, o) for s in scenarios for o in s.outlooks if o.key == key):
             under = f'Under the scenario "{scenario.title}",'
@@ -94,6 +94,8 @@ def power_warnings(
                 yield f"With these criteria, no scenario bears out {bet}. Plan it with a pilot's counts."
             elif outlook.expected not in SETTLED:
                 yield f"{under} {bet} is {outlook.expected.replace('_', ' ')} however many answers are drawn."
+            elif lacks(protocol):
+                continue  # The design's own warning says it.
             elif outlook.chance < power:
                 yield (
                     f"{under} a subject settles {bet} only {outlook.chance:.0%} of the time. "

@@ -143,7 +143,8 @@ def ratio_bounds(squares: Squares, z: float) -> Bounds:
     def root(numerator: Floats, denominator: Floats, defined: Truths, otherwise: float) -> Floats:
         out = np.full(defined.shape, otherwise)
         np.divide(numerator.clip(min=0), denominator, out=out, where=defined)
-        return np.sqrt(out)
+        np.sqrt(out, out=out)
+        return out
 
     return Bounds(
         root(top.value, bottom.value, bottom.value > 1e-15, np.nan),

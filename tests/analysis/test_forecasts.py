@@ -113,6 +113,11 @@ def test_a_pilot_that_never_hedges_shows_that_no_size_will_help():
     assert ["not testable however many" in text for text in found.warnings] == [True, True]
 
 
+def test_an_undersized_protocol_is_also_told_that_growing_will_not_help():
+    found = forecast(protocol_of(samples=6, concepts=0, bet=("holds",)), {"mute": drawn(hedge=0.0, n=50)})
+    assert "not testable however many" in found.warnings[-1]
+
+
 def test_a_pilots_noise_is_not_taken_for_spread_or_shift():
     names = [f"w{n}" for n in range(8)], ["c0", "c1", "c2"]
     noise = [pilot_rates(drawn(hedge=0.5, lift=0.0, n=20, seed=seed), *names) for seed in range(40)]
