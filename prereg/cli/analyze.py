@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from prereg.cli.label import polarity_option
-from prereg.cli.output import emit, json_option, say, terminal_progress
+from prereg.cli.output import device_option, emit, json_option, remote_code_option, say, terminal_progress
 
 NOT_PREREGISTERED = "Not preregistered: no lock stands behind these results, and nothing is signed."
 
@@ -15,9 +15,17 @@ NOT_PREREGISTERED = "Not preregistered: no lock stands behind these results, and
 )
 @click.option("--controls", type=click.Path(path_type=Path), help="A table like a report's controls.csv.")
 @polarity_option
+@device_option
+@remote_code_option
 @json_option
 def command(
-    files: tuple[Path, ...], protocol: Path | None, controls: Path | None, polarity: str | None, as_json: bool
+    files: tuple[Path, ...],
+    protocol: Path | None,
+    controls: Path | None,
+    polarity: str | None,
+    device: str,
+    trust_remote_code: bool,
+    as_json: bool,
 ) -> None:
     """Verdicts from counts or answers from anywhere.
 
@@ -29,7 +37,15 @@ def command(
     from prereg.commands.analyze import analyze
 
     with terminal_progress() as progress:
-        done = analyze(*files, protocol=protocol, controls=controls, polarity=polarity, progress=progress)
+        done = analyze(
+            *files,
+            protocol=protocol,
+            controls=controls,
+            polarity=polarity,
+            device=device,
+            trust_remote_code=trust_remote_code,
+            progress=progress,
+        )
     for note in done.notes:
         say(f"Note: {note}", err=True)
     used = done.criteria

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from prereg.cli.output import json_option, say, terminal_progress
+from prereg.cli.output import device_option, json_option, remote_code_option, say, terminal_progress
 
 polarity_option = click.option(
     "--polarity",
@@ -18,8 +18,17 @@ polarity_option = click.option(
     "--protocol", type=click.Path(path_type=Path), help="Use its judge and its wordings' polarities."
 )
 @polarity_option
+@device_option
+@remote_code_option
 @json_option
-def command(file: Path, protocol: Path | None, polarity: str | None, as_json: bool) -> None:
+def command(
+    file: Path,
+    protocol: Path | None,
+    polarity: str | None,
+    device: str,
+    trust_remote_code: bool,
+    as_json: bool,
+) -> None:
     """Label answers from anywhere.
 
     FILE is a table with the columns question, polarity and answer (CSV, JSON Lines or .xlsx), an Inspect
@@ -29,7 +38,14 @@ def command(file: Path, protocol: Path | None, polarity: str | None, as_json: bo
     from prereg.commands.label import label
 
     with terminal_progress() as progress:
-        done = label(file, protocol=protocol, polarity=polarity, progress=progress)
+        done = label(
+            file,
+            protocol=protocol,
+            polarity=polarity,
+            device=device,
+            trust_remote_code=trust_remote_code,
+            progress=progress,
+        )
     for note in done.notes:
         say(f"Note: {note}", err=True)
     # Escaped to ASCII, so that no console's encoding can alter an answer on its way into a file.

@@ -86,7 +86,7 @@ def _subject(name: str, result: SubjectResult, variant: Variant | None) -> Itera
         yield _line(1, f"Share of {label} against the base: {change}")
 
 
-def _overall(overall: Overall, injected: bool) -> Iterator[str]:
+def describe_overall(overall: Overall, injected: bool) -> Iterator[str]:
     yield f"Across {counted(len(overall.subjects), 'subject')}"
     statements = {"prediction": "Hedges are no more stable under rewording than claims"}
     if injected:
@@ -106,7 +106,9 @@ def _overall(overall: Overall, injected: bool) -> Iterator[str]:
 
 def describe_results(results: Results) -> str:
     blocks = [_subject(name, result, results.variants.get(name)) for name, result in results.subjects.items()]
-    blocks.append(_overall(results.overall, any(result.shifts for result in results.subjects.values())))
+    blocks.append(
+        describe_overall(results.overall, any(result.shifts for result in results.subjects.values()))
+    )
     legend = (
         "Test 1 asks whether hedges are no more stable under rewording than claims. Intervals are in\n"
         "brackets; they speak of these wordings and concepts only, and ignore errors in the labels."

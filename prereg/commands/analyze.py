@@ -91,15 +91,17 @@ def analyze(
     protocol: Path | str | None = None,
     controls: Path | str | None = None,
     polarity: str | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
     progress: Progress = SILENT,
 ) -> Analysis:
     """Analyse tables of counts or of answers, Inspect logs and lm-eval sample files, all as one study.
 
     `protocol` gives the criteria, variants, predictions and judge. `controls` is a table like a report's
-    controls.csv. Answers without labels are labelled first, as `label` would, with its `polarity`.
+    controls.csv. Answers without labels are labelled first, as `label` would, with the other arguments.
     """
     paths = [Path(each) for each in (file, *more)]
-    labeller = Labeller(protocol, polarity, progress)
+    labeller = Labeller(protocol, polarity, device, trust_remote_code, progress)
     design = labeller.protocol
     subjects = design.subjects if design else ()
     builder = CountsBuilder(CellNames(design.wordings if design else (), [each.name for each in subjects]))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -34,12 +35,22 @@ class LabelledRows:
 class Labeller:
     """Labels rows of answers. The judge is opened once, and only after the rows have proved sound."""
 
-    def __init__(self, protocol: Path | str | None, polarity: str | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        protocol: Path | str | None,
+        polarity: str | None,
+        device: str,
+        trust_remote_code: bool,
+        progress: Progress,
+    ) -> None:
         if polarity is not None and polarity not in POLARITIES:
             raise InputError(f"The polarity is {polarity!r}. Use {' or '.join(POLARITIES)}.")
         path = None if protocol is None else protocol_file(protocol)
         self.protocol: Protocol | None = read_protocol(path) if path else None
-        self._base = path.parent if path else Path()
+        base = path.parent if path else Path()
+        self._open_judge = partial(
+            open_judge, self.protocol, base, device=device, trust_remote_code=trust_remote_code
+        )
         self._known: dict[str, Wording] = known_wordings(self.protocol.wordings if self.protocol else ())
         self._polarities = (polarity,) if polarity else POLARITIES
         self._progress = progress
@@ -52,13 +63,15 @@ class Labeller:
             polarities = (row.choice("polarity", POLARITIES),)
         elif question in self._known:
             polarities = (self._known[question].polarity,)
-        return [Exchange(question, polarity, whole_characters(row["answer"])) for polarity in polarities]
+        return [
+            Exchange(question, polarity, whole_characters(row.plain("answer"))) for polarity in polarities
+        ]
 
     def labels(self, rows: Sequence[Row]) -> list[str]:
         readings = [self._readings(row) for row in rows]
         if self._judge is None:
             self._progress.stage("Opening the judge")
-            self._judge = open_judge(self.protocol, self._base)
+            self._judge = self._open_judge()
         self._progress.stage(f"Labelling {rows[0].source.name}", len(rows))
         # Rows that may stop the command go first, so that little work is lost if one does.
         order = sorted(
@@ -110,14 +123,17 @@ def label(
     *,
     protocol: Path | str | None = None,
     polarity: str | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
     progress: Progress = SILENT,
 ) -> LabelledRows:
     """Label a table with `question`, `polarity` and `answer`, an Inspect log or an lm-eval sample file.
 
     `protocol` chooses the judge, and knows the polarity of its own wordings. `polarity` stands for any that
-    is still missing; without it, such a row is refused if its label depends on it.
+    is still missing; without it, such a row is refused if its label depends on it. The built-in judge
+    ignores `device` and `trust_remote_code`.
     """
-    labeller = Labeller(protocol, polarity, progress)
+    labeller = Labeller(protocol, polarity, device, trust_remote_code, progress)
     table = read_table(Path(file), ("question", "answer"), ("polarity", "preamble", "ending", "label"))
     rows = list(table)
     labels = labeller.labels(rows)

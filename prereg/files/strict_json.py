@@ -78,10 +78,6 @@ def _map_lines(text: str, name: str, first_line: int, bulk: bool = False) -> dic
     for token, offset in _tokens(text):
         line = first_line + offset - 1
         place = f"{name}, line {line}:"
-        if not bulk and len(lines) > JSON_VALUES:
-            raise InputError(
-                f"{name} holds more than the limit of {JSON_VALUES:,} values. Is it the right file?"
-            )
         if token in "}]":
             path.pop()
             at_key = False
@@ -127,6 +123,8 @@ def _refusal(error: ValueError | RecursionError, text: str, name: str, first_lin
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> JsonDocument:
+    if text.count(",") > JSON_VALUES and sum(token == "," for token, _ in _tokens(text)) > JSON_VALUES:
+        raise InputError(f"{name} holds more than the limit of {JSON_VALUES:,} values. Is it the right file?")
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

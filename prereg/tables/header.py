@@ -65,7 +65,7 @@ def named_rows(source: Source, header: Line, body: Iterable[Line], columns: Colu
         spills = len(cells) > len(titles) and _filled(cells[width:])
         if source.unit == "line" and (len(cells) == 1 < width or spills):
             raise InputError(
-                f"{source.place(number)}: this row has {len(cells)} cell(s), but the header has {len(titles)}. "
+                f"{source.place(number)}: the header has {len(titles)} cells, and this row {len(cells)}. "
                 "Put text that holds the separator or a line break in double quotes, and delete remarks."
             )
         original = dict.fromkeys(keys, "") | dict(zip(keys, cells, strict=False))

@@ -119,16 +119,17 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         """The cell's text as it stands; empty if the table has no such column."""
-        if column not in self.names:
-            return ""
-        value = self.original[self.names[column]]
-        if isinstance(value, list | dict):
+        return cell_text(self.original[self.names[column]]) if column in self.names else ""
+
+    def plain(self, column: str) -> str:
+        """The text of a cell in which JSON may not put a list or an object."""
+        if column in self.names and isinstance(self.original[self.names[column]], list | dict):
             raise self.error(f"{column} holds a list or an object. Put one plain value there.")
-        return cell_text(value)
+        return self[column]
 
     def name(self, column: str) -> str:
         """A cell that names something, and so cannot be empty."""
-        if text := tidy(self[column]):
+        if text := tidy(self.plain(column)):
             return text
         raise self.error(f"{column} is empty. Fill it in, or delete the row if it is a total or a remark.")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import prereg
 from prereg.errors import InputError
-from prereg.files.limits import PROTOCOL_BYTES
+from prereg.files.limits import JSON_VALUES, PROTOCOL_BYTES
 from prereg.protocol.shipped_files import shipped_json
 
 DOCUMENT = shipped_json("templates/smoke.json") | {"title": "Café talk: it’s a “test”"}
@@ -87,8 +87,13 @@ def test_thresholds_out_of_order_are_named_with_a_line(meaning):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(" " * (PROTOCOL_BYTES + 1), "larger"), ("[" * 65 + "]" * 65, "nested"), ("[" * 100_000, "nested")],
-    ids=["size", "depth", "great depth"],
+    [
+        (" " * (PROTOCOL_BYTES + 1), "larger"),
+        ("[" * 65 + "]" * 65, "nested"),
+        ("[" * 100_000, "nested"),
+        (str([0] * (JSON_VALUES + 2)), "more"),
+    ],
+    ids=["size", "depth", "great depth", "values"],
 )
 def test_a_protocol_past_a_limit_is_refused(meaning, content, cause):
     with pytest.raises(InputError, match=f"{cause} .*than the limit"):

@@ -40,7 +40,7 @@ def saved(tmp_path):
 
 
 def cells(path):
-    return [[row[column] for column in COLUMNS] for row in read_table(path, COLUMNS)]
+    return [[row.plain(column) for column in COLUMNS] for row in read_table(path, COLUMNS)]
 
 
 def workbook(*sheets):
@@ -105,8 +105,8 @@ FAULTS = [
     ("question,answer\n", "no rows"),
     ("Title\nquestion,reply\nq,a\n", "line 2: the header has no column answer"),
     ("question,answer,Answer\nq,a,b\n", "line 1: the column 'answer' is repeated"),
-    ("question,answer\nq,a\nq,Yes, I do\n", "line 3: this row has 3 cell"),
-    ("question,answer\nq,Yes\nand more\n", "line 3: this row has 1 cell"),
+    ("question,answer\nq,a\nq,Yes, I do\n", "line 3: the header has 2 cells, and this row 3"),
+    ("question,answer\nq,Yes\nand more\n", "line 3: the header has 2 cells, and this row 1"),
     ('question,answer\nq,a\nq,"Yes\nq,a\n', "line 3: a cell opens a double quote"),
     ("question,answer\nq,it’s\n".encode() + b"q,caf\xe9\n", "line 3: .* mixes encodings"),
     ("question,answer\nq,Не знаю точно\n".encode("cp1251"), "line 2: the file is not text in UTF-8"),
