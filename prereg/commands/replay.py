@@ -2,7 +2,7 @@
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from prereg.errors import InputError, PreregError
 from prereg.execution import replay
 from prereg.execution.job import Job
 from prereg.execution.preparation import load_prepared
-from prereg.execution.worker import Worker
+from prereg.execution.worker import Prepared, Worker
 from prereg.protocol.disclosure import is_hidden
 from prereg.protocol.model import LOCAL, Protocol
 from prereg.protocol.plan import Plan
@@ -127,35 +127,43 @@ def _draw(
     return [pair for position, pair in enumerate(theirs) if position in chosen], total
 
 
-def _replay_subject(
-    study: Study, worker: Worker, answers: list[Answer], setup: _Findings, progress: Progress
-) -> list[str]:
-    protocol, name = worker.job.plan.protocol, answers[0].subject
-    recorded = read_subject_runs(study, protocol)[name]
-    progress.stage(f"Preparing {name} from the lock")
+def _check_setup(study: Study, worker: Worker, name: str, setup: _Findings) -> Prepared:
+    """Compare a subject's record with what the lock gives, and return what to replay its answers with."""
+    protocol = worker.job.plan.protocol
+    subject, recorded = protocol.subject(name), read_subject_runs(study, protocol)[name]
     fresh, ruled = replay.prepare_afresh(worker, name, recorded)
     try:
-        subject = protocol.subject(name)
-        stored = None if subject.private else load_prepared(study, subject)
-        fault = replay.setup_fault(recorded, stored.vectors if stored else None, fresh, ruled)
-    except (SafetensorError, KeyError, TypeError):
-        fault = "its stored vectors cannot be read"
-    if fault:
+        stored = load_prepared(study, subject)
+    except (SafetensorError, KeyError):
+        stored = Prepared(recorded, {})
+    if fault := replay.setup_fault(recorded, stored.vectors if stored else None, fresh, ruled):
         setup.faults.append(f"{name}: {fault}")
-    elif ruled and recorded.dose and ruled.strength != recorded.dose.strength:
+        return fresh
+    if ruled and recorded.dose and ruled.strength != recorded.dose.strength:
         setup.gaps.append(
             f"The automatic dose of {name} is {recorded.dose.strength} on record and {ruled.strength} here; "
-            "the rule's call was too close to tell."
+            "the rule samples few answers, so other hardware could explain that."
         )
-    progress.stage(f"Replaying {name}", len(answers))
-    faults = []
+    if (
+        stored
+        and (distance := replay.vector_distance(stored.vectors, fresh.vectors)) > replay.VECTOR_TOLERANCE
+    ):
+        setup.gaps.append(
+            f"The stored vectors of {name} lie {distance:.0%} from fresh ones. Rounding in a quantised or "
+            "offloaded model can do that, and so can tampering; the stored ones were used."
+        )
+        return replace(fresh, vectors=stored.vectors)
+    return fresh
+
+
+def _answer_faults(
+    worker: Worker, prepared: Prepared, answers: list[Answer], progress: Progress
+) -> Iterator[str]:
+    sampling = worker.job.plan.protocol.sampling
     for answer in answers:
-        if fault := replay.answer_fault(
-            answer, replay.replay_answer(worker, fresh, answer), protocol.sampling
-        ):
-            faults.append(f"{replay.describe(answer)}: {fault}")
+        if fault := replay.answer_fault(answer, replay.replay_answer(worker, prepared, answer), sampling):
+            yield f"{replay.describe(answer)}: {fault}"
         progress.advance(1)
-    return faults
 
 
 def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) -> list[Check]:
@@ -170,7 +178,11 @@ def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) 
             setup.gaps.append(f"No answer of {name} was drawn, so it was not loaded.")
             continue
         try:
-            found.faults += _replay_subject(study, worker, answers, setup, progress)
+            progress.stage(f"Preparing {name} from the lock")
+            prepared = _check_setup(study, worker, name, setup)
+            progress.stage(f"Replaying {name}", len(answers))
+            for fault in _answer_faults(worker, prepared, answers, progress):
+                found.faults.append(fault)
             replayed[name] = len(answers)
         except PreregError as error:
             obstacles[name] = str(error)
@@ -215,7 +227,7 @@ def with_replay(checked: Verified, options: ReplayOptions, progress: Progress) -
         checks = _check_answers(checked.study, worker, options.answers, progress)
         checks.append(_check_labels(checked.study, worker, options.answers, progress))
     found = found.extended(checks)
-    if found.status("replay") == found.status("replay_labels") == "passed":
+    if all(check.status == "passed" for check in checks if check.name != "replay_setup"):
         rest = [sentence for sentence in found.not_proven if sentence != MODEL_RAN]
         return replace(found, not_proven=(*rest, BEYOND_THE_SAMPLE, SHORT_ANSWERS))
     return found

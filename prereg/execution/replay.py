@@ -21,8 +21,11 @@ MISS_TOLERANCE = 0.75
 # A label stands if the judge finds it at least this share as probable as its first choice.
 NEAR_TIE = 0.7
 # The distance of a stored vector from the fresh one, as a share of its length; also for the dose's norms.
-VECTOR_TOLERANCE = 0.15
-GAIN_TOLERANCE = 0.5
+VECTOR_TOLERANCE = 0.03
+# A quantised or offloaded model makes its vectors in 16 bits, where rounding can turn them this far.
+ROUNDED_VECTOR_TOLERANCE = 0.3
+# In nats, for the gains that decide the no_effect flag.
+GAIN_TOLERANCE = 0.3
 # The dose rule samples few answers, and other hardware may draw other ones.
 FLUENCY_TOLERANCE = 0.4
 
@@ -91,8 +94,16 @@ def vector_distance(stored: Vectors, fresh: Vectors) -> float:
     return float(np.max(distances, initial=0.0))
 
 
-def _near(recorded: float, fresh: float) -> bool:
-    return abs(recorded - fresh) <= VECTOR_TOLERANCE * abs(fresh)
+def _near(recorded: float, fresh: float, tolerance: float = VECTOR_TOLERANCE) -> bool:
+    return abs(recorded - fresh) <= tolerance * abs(fresh)
+
+
+def _vectors_fit(stored: Vectors, fresh: Vectors, dtype: str) -> bool:
+    limit = VECTOR_TOLERANCE if dtype == "float32" else ROUNDED_VECTOR_TOLERANCE
+    return vector_distance(stored, fresh) <= limit and all(
+        _near(float(np.linalg.norm(stored[state])), float(np.linalg.norm(own)))
+        for state, own in fresh.items()
+    )
 
 
 def _dose_fault(recorded: Dose, fresh: Dose, ruled: Dose) -> str | None:
@@ -104,20 +115,29 @@ def _dose_fault(recorded: Dose, fresh: Dose, ruled: Dose) -> str | None:
         return "its recorded concepts are not the lock's"
     for said, found in zip(recorded.effects, fresh.effects, strict=True):
         gains = (said.own_gain - found.own_gain, said.random_gain - found.random_gain)
-        if max(map(abs, gains)) > GAIN_TOLERANCE or not _near(said.raw_multiple, found.raw_multiple):
-            return f"the recorded effect of {said.concept} is not what its vector has"
-    for claimed, rung in zip(recorded.ladder, ruled.ladder, strict=False):
-        if (
-            claimed.strength != rung.strength
-            or abs(claimed.fluent_share - rung.fluent_share) > FLUENCY_TOLERANCE
+        if max(map(abs, gains)) > GAIN_TOLERANCE or not _near(
+            said.raw_multiple, found.raw_multiple, ROUNDED_VECTOR_TOLERANCE
         ):
+            return f"the recorded effect of {said.concept} is not what its vector has"
+    return _rule_fault(recorded, ruled)
+
+
+def _rule_fault(recorded: Dose, ruled: Dose) -> str | None:
+    claimed = {rung.strength: rung for rung in recorded.ladder}
+    shared = [(claimed[rung.strength], rung) for rung in ruled.ladder if rung.strength in claimed]
+    for said, found in shared:
+        if abs(said.fluent_share - found.fluent_share) > FLUENCY_TOLERANCE:
             return (
-                f"the dose rule finds {rung.fluent_share:.0%} of answers fluent at strength {rung.strength}, "
-                f"but {claimed.fluent_share:.0%} at {claimed.strength} is recorded"
+                f"the dose rule finds {found.fluent_share:.0%} of answers fluent at strength "
+                f"{found.strength}, but {said.fluent_share:.0%} is recorded"
             )
-    climbed = [rung.strength for rung in recorded.ladder if rung.fluent]
-    if ruled.ladder and recorded.strength != max(climbed, default=ruled.ladder[0].strength):
-        return f"its strength of {recorded.strength} does not follow from its own record of the dose rule"
+    if recorded.strength == ruled.strength:
+        return None
+    # Two honest searches of the ladder part only at a rung that both tried and judged differently.
+    parted = any(said.fluent != found.fluent for said, found in shared)
+    best = max((rung.strength for rung in recorded.ladder if rung.fluent), default=min(claimed, default=None))
+    if not parted or recorded.strength != best:
+        return f"its strength of {recorded.strength} does not follow from the dose rule's recorded rungs"
     return None
 
 
@@ -127,7 +147,7 @@ def setup_fault(
     """How a subject's record departs from what the lock gives. `stored` is None for private vectors."""
     if recorded.prompts != fresh.run.prompts:
         return "its recorded prompts are not those that the lock renders"
-    if stored is not None and not vector_distance(stored, fresh.vectors) <= VECTOR_TOLERANCE:
+    if stored is not None and not _vectors_fit(stored, fresh.vectors, recorded.dtype):
         return "its stored vectors are not those that the lock gives"
     if recorded.dose and fresh.run.dose and ruled:
         return _dose_fault(recorded.dose, fresh.run.dose, ruled)

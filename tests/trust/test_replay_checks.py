@@ -160,6 +160,8 @@ def test_a_record_that_departs_from_the_lock_is_found(prepared):
     assert "block" in fault(dose=with_fields(dose, block=0))
     assert "median norm" in fault(dose=with_fields(dose, median_norm=dose.median_norm * 2))
     assert "effect of ocean" in fault(dose=with_fields(dose, effects=(boosted, *dose.effects[1:])))
+    louder = {state: vector * 1.2 for state, vector in fresh.vectors.items()}
+    assert "vectors" in replay.setup_fault(with_fields(recorded, dtype="bfloat16"), louder, fresh, ruled)
     broken = {state: vector * math.nan for state, vector in fresh.vectors.items()}
     assert "vectors" in replay.setup_fault(recorded, broken, fresh, ruled)
 
@@ -175,6 +177,7 @@ def test_an_automatic_dose_is_refuted_only_by_a_clear_difference():
 
     assert fault(dose(0.5, 1.0, 0.78, 0.2), dose(0.25, 0.97, 0.72)) is None
     assert "fluent at strength 0.5" in fault(dose(0.5, 1.0, 0.9, 0.2), dose(0.25, 1.0, 0.1))
+    assert "does not follow" in fault(dose(0.25, 1.0), dose(0.5, 1.0, 0.9, 0.1))
     assert "does not follow" in fault(dose(0.75, 1.0, 0.1), dose(0.25, 1.0, 0.1))
 
 
