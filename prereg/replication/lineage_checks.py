@@ -36,8 +36,8 @@ def _describe(lineage: Lineage) -> str:
     sentences = []
     if amends := lineage.lock.plan.amends:
         sentences.append(
-            f"The same key signed {count(len(lineage.locks) - 1, 'earlier lock')}, from {lineage.locks[0].id}; "
-            f"{count(amends.answers, 'answer')} existed at the last amendment."
+            f"The same key signed {count(len(lineage.locks) - 1, 'earlier lock')}, from "
+            f"{lineage.locks[0].id}; {count(amends.answers, 'answer')} existed at the last amendment."
         )
     if original := lineage.original:
         sentences.append(
@@ -63,10 +63,9 @@ def lineage_holds(evidence: Evidence) -> str | None:
 
 
 def lone_pdf_names_its_original(evidence: Evidence) -> None:
-    if evidence.lock and (replicates := evidence.lock.plan.replicates):
-        if replicates.replicator != evidence.lock.record.signer:
-            raise CheckError("The lock draws with one replicator's streams, but another key signed it.")
-        evidence.related_locks[replicates.lock] = "says (only its bundle can show this) that it replicates"
+    lock = evidence.lock
+    if lock and lock.plan.replicates and lock.plan.replicator != lock.record.signer:
+        raise CheckError("The lock draws with one replicator's streams, but another key signed it.")
 
 
 def amendments_hide_nothing(evidence: Evidence) -> str | None:
@@ -76,14 +75,18 @@ def amendments_hide_nothing(evidence: Evidence) -> str | None:
     sampled_under = {attempt.lock for attempt in log.attempts if attempt.units}
     for lock in lineage.locks:
         if (amends := lock.plan.amends) and not amends.answers and amends.lock in sampled_under:
-            raise CheckError(f"Lock {lock.id} says that no answer existed before it, but the run's log has some.")
+            raise CheckError(
+                f"Lock {lock.id} says that no answer existed before it, but the run's log has some."
+            )
     if not lineage.rules_changed_late:
         return "The criteria and predictions are those that were locked before any answer existed."
 
     first = lineage.before_answers
     results = results_under(first.plan, lineage.lock.plan, needs(evidence.tally, "answers"))
     if ORIGINAL_CRITERIA_FILE not in needs(evidence.report_seal, "report_seal").files:
-        raise CheckError(f"The rules changed after answers existed, but report/{ORIGINAL_CRITERIA_FILE} is missing.")
+        raise CheckError(
+            f"The rules changed after answers existed, but report/{ORIGINAL_CRITERIA_FILE} is missing."
+        )
     stored = read_stored(evidence.study.report / ORIGINAL_CRITERIA_FILE)
     require_same(stored, results, f"report/{ORIGINAL_CRITERIA_FILE}")
     verdicts = ", ".join(f"{name} {result.prediction}" for name, result in results.subjects.items())

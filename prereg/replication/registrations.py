@@ -42,7 +42,9 @@ def read_registrations(study: Study, lineage: Lineage) -> list[Registration]:
     found = []
     for path in _folder(study).glob(f"[!.]*/{_RECORD}"):
         if read_signed(path)[1] != lineage.signer:
-            raise CheckError(f"registrations/{path.parent.name} is not signed with the lock's key. Remove it.")
+            raise CheckError(
+                f"registrations/{path.parent.name} is not signed with the lock's key. Remove it."
+            )
         found.append(read_typed(path, Registration))
         require_own(found[-1], lineage)
     return sorted(found, key=lambda each: (each.attached, each.url))

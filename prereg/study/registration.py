@@ -31,7 +31,7 @@ def doi_url(doi: str) -> str:
 def public_url(url: str) -> str:
     if len(url) > LONGEST_REFERENCE or not _URL.fullmatch(url.strip()):
         raise InputError(
-            f"The registration's address must begin with https:// or http://, have at most {LONGEST_REFERENCE} "
-            "ASCII characters, and hold no space, user name or password."
+            f"The registration's address must begin with https:// or http://, have at most "
+            f"{LONGEST_REFERENCE} ASCII characters, and hold no space, user name or password."
         )
     return url.strip()

@@ -1,0 +1,164 @@
+"""Start a study under someone else's lock."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from prereg.commands.init import write_protocol
+from prereg.commands.lock import Locked, describe_lock
+from prereg.commands.locking import build_plan, pin_subject, study_signer, write_lock
+from prereg.errors import InputError, try_all
+from prereg.files.atomic import staged_folder
+from prereg.files.strict_json import JsonDocument
+from prereg.protocol.derivation import protocol_document, with_added_subjects, with_only
+from prereg.protocol.disclosure import is_hidden, publishable
+from prereg.protocol.model import LOCAL, Protocol
+from prereg.protocol.plan import LOCK_ID_LENGTH, Plan, Replication
+from prereg.protocol.reader import resolve_protocol
+from prereg.replication.evidence import Expected
+from prereg.replication.lineage import MOST_REPLICATED_STUDIES, keep_original
+from prereg.replication.verification import open_bundle
+from prereg.study.changes import Change, design_deviations
+from prereg.study.layout import Study
+from prereg.study.lineage import Lineage
+from prereg.study.progress import SILENT, Progress
+from prereg.trust.locks import check_lock
+
+FOREKNOWLEDGE = "The replicator had the original's bundle, with its answers and verdicts, before locking."
+
+
+@dataclass(frozen=True)
+class Replicated:
+    """`independent` is false if the replicator's key also signed the study that is replicated."""
+
+    lock: Locked
+    original: str
+    subjects: list[str]
+    independent: bool
+    deviations: list[Change]
+
+
+def _check_replicable(original: Lineage, replicator: str) -> None:
+    for study in original.studies:
+        if study.lock.plan.replicator == replicator:
+            raise InputError(
+                f"Your key made the replication {study.lock.id}, and would draw the same answers again. For "
+                "fresh ones, change sampling.seed in that study and run `prereg amend`."
+            )
+    if len(original.studies) > MOST_REPLICATED_STUDIES:
+        raise InputError(
+            f"This bundle ends a chain of {len(original.studies)} studies, and can take no further one. "
+            f"Replicate a bundle nearer to lock {original.root.id}."
+        )
+
+
+def _chosen_subjects(original: Protocol, only: Sequence[str], add: Path | None) -> Protocol:
+    names = [subject.name for subject in original.subjects]
+    # Subjects are added first, so that one on the weights of a subject left out is known as a variant.
+    protocol = original if add is None else with_added_subjects(original, add)
+    added = [subject.name for subject in protocol.subjects[len(names) :]]
+    if unknown := [name for name in only if name not in names + added]:
+        raise InputError(f"--only names {unknown[0]!r}. The subjects are: {', '.join(names + added)}.")
+    return with_only(protocol, {*(only or names), *added})
+
+
+def _derived_plan(protocol: Protocol, original: Lineage, replicator: str, base: Path) -> Plan:
+    theirs = original.lock.plan.pins
+    added = [subject for subject in protocol.subjects if subject.name not in theirs.subjects]
+    pinned = try_all(partial(pin_subject, subject, base) for subject in added)
+    known = theirs.subjects | {subject.name: pins for subject, pins in zip(added, pinned, strict=True)}
+    pins = replace(theirs, subjects={subject.name: known[subject.name] for subject in protocol.subjects})
+    return replace(build_plan(protocol, base, pins), replicates=Replication(original.lock.sha256, replicator))
+
+
+def _warnings(protocol: Protocol, original: Protocol) -> Iterator[str]:
+    variants = {subject.name: subject.variant_of for subject in original.subjects if subject.variant_of}
+    otherwise = "or start again in a new folder and leave it out with --only"
+    for subject in protocol.subjects:
+        for key in ("model", "adapter"):
+            if getattr(subject, key) == LOCAL:
+                yield (
+                    f'The {key} of {subject.name} is a folder of the authors\'. Replace "{LOCAL}" in '
+                    f"protocol.json with the path of a copy, {otherwise}."
+                )
+        if is_hidden(subject):
+            yield (
+                f"The system prompt of {subject.name} is private. Put it in place of its hash in "
+                f"protocol.json, {otherwise}."
+            )
+        if subject.name in variants and subject.variant_of is None:
+            yield (
+                f"{subject.name} is a variant of {variants[subject.name]}, which is left out. It counts in "
+                "no tally, and gets no before-and-after table."
+            )
+    if protocol.judge.model == LOCAL:
+        yield f'The judge is a folder of the authors\'. Replace "{LOCAL}" in protocol.json with its path.'
+
+
+def _is_started(study: Study, plan: Plan) -> bool:
+    """The lock is written before the protocol, so that a protocol never lies there to be locked as new."""
+    if study.lock.exists() and check_lock(study.lock).plan == plan:
+        return True
+    if taken := [path for path in (study.protocol, study.lock, study.run, study.report) if path.exists()]:
+        raise InputError(f"{taken[0]} exists already, and was left as it is. Choose another folder.")
+    return False
+
+
+def replicate(
+    bundle: Path | str,
+    folder: Path | str,
+    *,
+    only: Sequence[str] = (),
+    add: Path | str | None = None,
+    authors: Sequence[str] = (),
+    foreknowledge: str = "",
+    lock: str | None = None,
+    tsa: str | None = None,
+    progress: Progress = SILENT,
+) -> Replicated:
+    """Verify `bundle`, and lock in `folder` the same plan with fresh draws. `execute` then runs it.
+
+    `only` names the original's subjects to keep, `add` is a JSON file of new ones, and `lock` is the ID
+    that the bundle must have.
+    """
+    from prereg.reporting import check_renderer
+
+    study = Study(Path(folder))
+    if study.root.is_file():
+        raise InputError(f"{study.root} is a file. Name a folder for the replication.")
+    check_renderer()
+    progress.stage("Verifying the original")
+    with open_bundle(Path(bundle), Expected(lock)) as opened:
+        opened.verification.require(f"{bundle} does not verify, so it cannot be replicated.")
+        original, signer = opened.evidence.lineage, study_signer(study)
+        assert original
+        _check_replicable(original, signer.fingerprint)
+        # A stranger's plan must not be able to name a folder on this machine.
+        theirs = publishable(original.lock.plan.protocol, study.root)
+        chosen = _chosen_subjects(
+            theirs, [only] if isinstance(only, str) else only, Path(add) if add else None
+        )
+        named = tuple(authors) or (f"Replicator with key {signer.fingerprint[:LOCK_ID_LENGTH]}",)
+        seen = f"{FOREKNOWLEDGE} {foreknowledge}".strip()
+        document = protocol_document(replace(chosen, authors=named, foreknowledge=seen))
+        protocol = resolve_protocol(JsonDocument(document, {}), "The replication's protocol")
+        plan = _derived_plan(protocol, original, signer.fingerprint, study.root)
+
+        warnings = list(_warnings(protocol, theirs))
+        if not (independent := all(each.signer != signer.fingerprint for each in original.studies)):
+            warnings.append("Your key signed the original, so the report says that this is not independent.")
+        if not (started := _is_started(study, plan)):
+            progress.stage("Writing the preregistration")
+            with staged_folder(study.lock) as staged:
+                keep_original(opened.study, original.lock, staged)
+                warnings += write_lock(staged, plan, signer, tsa).warnings
+    if not study.protocol.exists():
+        write_protocol(study, document)
+    return Replicated(
+        lock=describe_lock(study, not started, warnings),
+        original=original.lock.id,
+        subjects=list(plan.pins.subjects),
+        independent=independent,
+        deviations=design_deviations(original.lock.plan, plan),
+    )

@@ -1,0 +1,182 @@
+"""All bundles of one lock, side by side. Counts are never summed, and no draw and no model counts twice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from prereg.analysis.repeated_runs import are_opposed, joint_ballot
+from prereg.analysis.tally import NONSPECIFIC, Ballot, tally_subjects
+from prereg.errors import CheckError
+from prereg.protocol.model import LOCAL, Subject
+from prereg.protocol.plan import Plan
+from prereg.replication.comparing import agreement_of, rates_of
+from prereg.replication.draws import weights_of
+from prereg.replication.lineage_checks import results_under
+from prereg.replication.registry import Entry, Listing, repeated_subjects
+from prereg.study.changes import design_deviations
+from prereg.study.lineage import FinishedStudy
+from prereg.study.lock import Lock
+from prereg.study.pooled import AgreementGroup, LeftOut, Pool, PooledBundle, PooledRun, PooledSubject
+from prereg.study.results import Results
+from prereg.study.sameness import method_key, subject_key
+
+
+@dataclass
+class _Gathered:
+    name: str
+    model: str
+    untallied: str | None
+    runs: list[tuple[PooledRun, FinishedStudy]] = field(default_factory=list)
+
+
+class _Subjects:
+    """The first subject on a model's weights speaks for that model; any other set-up is a variant."""
+
+    def __init__(self, rules: Plan) -> None:
+        self._as_locked = {subject.name: subject for subject in rules.protocol.subjects}
+        self._owners: dict[object, str] = {}
+        self.found: dict[bytes, _Gathered] = {}
+
+    def _free_name(self, name: str) -> str:
+        taken = {subject.name for subject in self.found.values()}
+        names = (name if number == 1 else f"{name} ({number})" for number in range(1, len(taken) + 2))
+        return next(each for each in names if each not in taken)
+
+    def _why_untallied(self, plan: Plan, subject: Subject, name: str) -> str | None:
+        declared = subject if plan.replicates else self._as_locked.get(subject.name, subject)
+        if not declared.tallied:
+            return f"a variant of {declared.variant_of}" if declared.variant_of else "a reference model"
+        marks = [weights_of(plan, subject.name), *([] if subject.model == LOCAL else [subject.model])]
+        if owner := next((self._owners[mark] for mark in marks if mark in self._owners), None):
+            return f"another set-up of {owner}"
+        self._owners |= dict.fromkeys(marks, name)
+        return None
+
+    def of(self, plan: Plan, subject: Subject) -> _Gathered:
+        key = subject_key(plan, subject.name)
+        if key not in self.found:
+            name = self._free_name(subject.name)
+            self.found[key] = _Gathered(name, subject.model, self._why_untallied(plan, subject, name))
+        return self.found[key]
+
+
+def _sift(entries: Sequence[Entry]) -> tuple[list[tuple[Entry, dict[str, Listing]]], list[LeftOut]]:
+    """The first entry says whose lock this is. After that, an original outranks any copy of it."""
+    signer = entries[0].listing.root_signer
+
+    def rank(entry: Entry) -> tuple[bool, ...]:
+        listing = entry.listing
+        return listing.root_signer != signer, listing.role != "original", not entry.study.has_one_signer
+
+    kept: list[tuple[Entry, dict[str, Listing]]] = []
+    left_out = []
+    for entry in sorted(entries, key=rank):
+        try:
+            kept.append((entry, repeated_subjects(entry, [each for each, _ in kept])))
+        except CheckError as error:
+            left_out.append(LeftOut(entry.listing.file, str(error)))
+    return kept, left_out
+
+
+def _notes(entry: Entry, rules: Lock, repeated: dict[str, Listing], votes: bool) -> Iterator[str]:
+    lineage = entry.study.lineage
+    if lineage.reuses_a_key:
+        yield "Not independent: its key also signed the study that it replicates."
+    if not entry.study.has_one_signer:
+        yield "Its run or report is signed with another key than its lock."
+    if amends := lineage.lock.plan.amends:
+        yield f"Amended, last when {amends.answers:,} answers existed: “{amends.reason}”"
+    if lineage.lock.plan.protocol.criteria != rules.plan.protocol.criteria:
+        yield "Its own report uses other criteria than this one."
+    if not votes:
+        yield "It changes the authors’ questions, injection, sampling or judge, so its runs cast no vote."
+    for name, listing in repeated.items():
+        yield f"Its draws of {name} are those of {listing.file}, and count only there."
+
+
+def _bundle(number: int, entry: Entry, results: Results, notes: tuple[str, ...]) -> PooledBundle:
+    listing, lock = entry.listing, entry.study.lock
+    authors_plan = entry.study.lineage.studies[0].lock.plan
+    return PooledBundle(
+        number=number,
+        file=listing.file,
+        sha256=listing.sha256,
+        lock_id=lock.id,
+        role=listing.role,
+        signer=listing.signer,
+        authors=lock.plan.protocol.authors,
+        locked=lock.record.created,
+        answers=sum(result.answers for result in results.subjects.values()),
+        overall=results.overall,
+        deviations=tuple(design_deviations(authors_plan, lock.plan)),
+        notes=notes,
+    )
+
+
+def _groups(subject: _Gathered, confidence: float) -> Iterator[AgreementGroup]:
+    alike: dict[bytes, list[tuple[PooledRun, FinishedStudy]]] = {}
+    for run, study in subject.runs:
+        alike.setdefault(rates_of(study, run.name), []).append((run, study))
+    for runs in alike.values():
+        tests = agreement_of([(study, run.name) for run, study in runs], confidence)
+        yield AgreementGroup(tuple(run.bundle for run, _ in runs), tests)
+
+
+def _conclude(subject: _Gathered, confidence: float) -> tuple[PooledSubject, Ballot]:
+    ballots = [Ballot.of(run.result) for run, _ in subject.runs if run.votes]
+    joint = joint_ballot(ballots)
+    votes: dict[str, list[str]] = {
+        "prediction": [each.prediction for each in ballots],
+        "r_band": [each.r_vote for each in ballots],
+    }
+    pooled = PooledSubject(
+        name=subject.name,
+        model=subject.model,
+        untallied=subject.untallied or (None if ballots else "run only by another method"),
+        prediction=joint.prediction,
+        r_band=joint.r_band,
+        nonspecific=NONSPECIFIC in joint.flags,
+        opposed=tuple(key for key, cast in votes.items() if are_opposed(cast)),
+        runs=tuple(run for run, _ in subject.runs),
+        groups=tuple(_groups(subject, confidence)),
+    )
+    return pooled, joint
+
+
+def pool_entries(entries: Sequence[Entry], failed: Sequence[LeftOut] = ()) -> Pool:
+    """`entries` have one root lock, and come in order of filing."""
+    kept, left_out = _sift(entries)
+    authors = [entry.study.lineage.studies[0] for entry, _ in kept]
+    rules, criteria = authors[0].before_answers, authors[0].before_answers.plan.protocol.criteria
+    methods = {method_key(lock.plan) for study in authors for lock in study.locks}
+    subjects = _Subjects(rules.plan)
+    for study in authors:
+        for subject in study.lock.plan.protocol.subjects:
+            subjects.of(study.lock.plan, subject)
+
+    bundles = []
+    for number, (entry, repeated) in enumerate(kept, 1):
+        plan, results = entry.study.lock.plan, entry.study.results
+        if plan.protocol.criteria != criteria or entry.study.lineage.rules_changed_late:
+            results = results_under(rules.plan, plan, entry.tally)
+        votes = method_key(plan) in methods
+        bundles.append(_bundle(number, entry, results, tuple(_notes(entry, rules, repeated, votes))))
+        for subject in plan.protocol.subjects:
+            if (name := subject.name) not in repeated:
+                run = PooledRun(number, name, results.subjects[name], entry.tally.doses.get(name), votes)
+                subjects.of(plan, subject).runs.append((run, entry.study))
+
+    concluded = [_conclude(each, criteria.confidence) for each in subjects.found.values() if each.runs]
+    ballots = {subject.name: ballot for subject, ballot in concluded if subject.untallied is None}
+    root = authors[0].root
+    return Pool(
+        lock=root.sha256,
+        title=authors[0].lock.plan.protocol.title,
+        signer=root.record.signer,
+        rules=rules.id,
+        criteria=criteria,
+        predictions=rules.plan.protocol.predictions,
+        overall=tally_subjects(ballots, criteria.min_models),
+        subjects=tuple(subject for subject, _ in concluded),
+        bundles=tuple(bundles),
+        left_out=(*failed, *left_out),
+    )
