@@ -43,7 +43,7 @@ def _line(depth: int, text: str) -> str:
 def _wording_test(result: SubjectResult) -> Iterator[str]:
     yield _line(1, f"Test 1, wording: {_words(result.prediction)}. {result.reasons['prediction']}")
     for label, spread in result.spread.items():
-        rare = ", but hardly ever given" if label in result.at_floor else ""
+        rare = ", but at the floor" if label in result.at_floor else ""
         yield _line(
             2, f"Spread of {label}s: {_interval(spread)}, {_STABILITY[result.stability[label]]}{rare}"
         )
@@ -96,7 +96,7 @@ def describe_overall(overall: Overall, injected: bool) -> Iterator[str]:
         if key == "prediction" and (rest := overall.without_scarce):
             yield _line(2, f"Without {listed(overall.scarce)} (scarce hedges): {rest.verdict}. {rest.reason}")
     for label, band in overall.band.items():
-        rare = f" ({band.stable_at_floor} of them hardly ever {label})" if band.stable_at_floor else ""
+        rare = f" ({band.stable_at_floor} of them at the floor)" if band.stable_at_floor else ""
         yield _line(
             1,
             f"{label.capitalize()}s stay within the band in {band.stable}{rare}, go beyond it in "
