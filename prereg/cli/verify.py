@@ -46,7 +46,7 @@ def _lines(found: "Verification") -> Iterator[str]:
             yield f"\nRecomputed verdicts\n{describe_results(found.results)}"
         yield "\nNot proven"
         yield from (_wrapped("  - ", sentence) for sentence in found.not_proven)
-    statuses = [check.status for check in found.checks]
+    statuses: list[str] = [check.status for check in found.checks]
     totals = ", ".join(f"{statuses.count(status)} {word.lower()}" for status, word in _STATUS.items())
     failed = ", ".join(check.name for check in found.failed)
     yield f"\nNo check failed: {totals}." if found.ok else f"\nVerification FAILED ({failed}): {totals}."

@@ -58,7 +58,7 @@ def replay_answer(worker: Worker, prepared: Prepared, answer: Answer) -> Replaye
 
 def worst_miss(replayed: Replayed, sampling: Sampling) -> float:
     """In logits: a low temperature magnifies rounding errors along with everything else."""
-    return max(replayed.misses, default=0.0) * min(sampling.temperature or 1.0, 1.0)
+    return float(np.max(replayed.misses, initial=0.0)) * min(sampling.temperature or 1.0, 1.0)
 
 
 def answer_fault(answer: Answer, replayed: Replayed, sampling: Sampling) -> str | None:

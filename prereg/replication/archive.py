@@ -28,7 +28,7 @@ _TOO_MANY = f"The archive has more entries than the limit of {MAX_ENTRIES:,}."
 
 
 class _GuardedFile(io.FileIO):
-    """zipfile reads the whole directory in one call, and seeks to wherever that points."""
+    """zipfile reads the whole directory in one call, however large it claims to be."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > _MAX_DIRECTORY_BYTES:
@@ -36,7 +36,7 @@ class _GuardedFile(io.FileIO):
         return super().read(size)
 
 
-def _check_entry(entry: zipfile.ZipInfo) -> None:
+def _check_entry(entry: zipfile.ZipInfo, packed: int) -> None:
     name = ascii(entry.orig_filename[:MAX_NAME_LENGTH])
     if not is_plain_name(entry.orig_filename.removesuffix("/")):
         raise CheckError(f"The entry {name} is not a plain relative path, and could leave the folder.")
@@ -44,7 +44,7 @@ def _check_entry(entry: zipfile.ZipInfo) -> None:
         raise CheckError(f"The entry {name} is a link or a special file; a bundle holds only plain files.")
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise CheckError(f"The entry {name} is encrypted, or compressed otherwise than by deflate.")
-    if entry.header_offset < 0:
+    if not 0 <= entry.header_offset < packed:
         raise CheckError(f"The archive is damaged at the entry {name}. Get it again.")
 
 
@@ -66,7 +66,7 @@ class Archive:
         self._zip = zipped
         seen: set[str] = set()
         for entry in zipped.infolist():
-            _check_entry(entry)
+            _check_entry(entry, packed)
             # On macOS and Windows, names that differ only in case are one file.
             if (folded := entry.filename.removesuffix("/").lower()) in seen:
                 raise CheckError(f"The entry {entry.filename} is repeated.")

@@ -16,7 +16,9 @@ from prereg.trust.seals import SEAL, SEAL_FILES, Seal, is_sealed, read_seal
 
 
 def visible_files(folder: Path) -> list[str]:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
+    """Files and links, but not what a file manager or a stopped write leaves under a hidden name."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    names = (path.relative_to(folder).as_posix() for path in paths)
     return sorted(name for name in names if "/." not in f"/{name}")
 
 
@@ -59,12 +61,15 @@ def run_belongs_to_lock(evidence: Evidence) -> str:
             vectors = study.vectors(subject).relative_to(study.run).as_posix()
             if run.vectors_sha256 is None or seal.files.get(vectors) != run.vectors_sha256:
                 raise CheckError(f"run/{vectors} is missing, or is not what the run of {name} records.")
+        if subject.dtype not in ("auto", run.dtype) and not subject.quantization:
+            raise CheckError(f"{name} was run in {run.dtype}, but the lock says {subject.dtype}.")
         if run.dose and protocol.injection:
             allowed = protocol.injection.ladder if subject.strength == "auto" else (subject.strength,)
             if run.dose.strength not in allowed:
                 raise CheckError(f"{name} was run at strength {run.dose.strength}, which the lock rules out.")
     evidence.run_log = log
-    return f"The run names this lock, and records {count(len(log.attempts), 'attempt')}."
+    began = f", from {log.attempts[0].started}" if log.attempts else ""
+    return f"The run names this lock, and records {count(len(log.attempts), 'attempt')}{began}."
 
 
 def answers_are_complete(evidence: Evidence) -> str:

@@ -36,7 +36,7 @@ def sign_pdf(pdf: bytes, signer: Signer) -> bytes:
     key = signers.SimpleSigner(
         x509.Certificate.load(signer.certificate.public_bytes(Encoding.DER)),
         keys.PrivateKeyInfo.load(signer.private_bytes(Encoding.DER)),
-        SimpleCertificateStore(),
+        SimpleCertificateStore.from_certs([]),
     )
     field = signers.PdfSignatureMetadata("prereg", md_algorithm="sha256", subfilter=SigSeedSubFilter.PADES)
     signed = BytesIO()
@@ -57,8 +57,10 @@ def check_pdf(path: Path) -> SignedPdf:
         with quiet():
             reader = PdfFileReader(BytesIO(content))
             signatures = reader.embedded_signatures
-            if len(signatures) != 1:
-                raise CheckError(f"carries {len(signatures) or 'no'} signatures; prereg signs a PDF once")
+            if not signatures:
+                raise CheckError("carries no signature. If it is a preregistration, verify its study instead")
+            if len(signatures) > 1:
+                raise CheckError(f"carries {len(signatures)} signatures, and prereg signs a PDF once")
             _check_signature(signatures[0], content)
             return SignedPdf(signatures[0].signer_cert.sha256.hex(), _attachments(reader))
     except CheckError as error:

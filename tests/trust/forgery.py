@@ -4,10 +4,12 @@ import json
 import shutil
 import zipfile
 
-from prereg.files.digests import sha256_file
+from prereg.files.digests import sha256_bytes, sha256_file
+from prereg.protocol.plan import lock_id
 from prereg.replication.bags import write_bag
 from prereg.study.journal import encode_record, read_records
 from prereg.trust.keys import load_signer
+from prereg.trust.locks import sign_lock
 from prereg.trust.seals import SEAL_FILES, seal_folder
 
 
@@ -63,3 +65,18 @@ def write_zip(path, entries, method=zipfile.ZIP_STORED):
         for name, content in entries:
             archive.writestr(name, content)
     return path
+
+
+def relock(study, change):
+    """Change the plan and sign the lock again, as its author could."""
+    edit_json(study / "lock/protocol.json", change)
+    digest = sha256_bytes((study / "lock/protocol.json").read_bytes())
+
+    def update(record):
+        record["files"]["protocol.json"] = record["protocol_sha256"] = digest
+        record["lock_id"] = lock_id(digest)
+
+    edit_json(study / "lock/lock.json", update)
+    sign_lock(study / "lock", load_signer())
+    (study / "protocol.json").unlink()
+    return digest

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from click.testing import CliRunner
-from forgery import edit_journal, edit_json, failed, pack_unchecked, reseal
+from forgery import edit_journal, edit_json, failed, pack_unchecked, relock, reseal, sign_run_again
 from msgspec.structs import replace
 
 import prereg
@@ -99,6 +99,20 @@ def test_missing_or_other_weights_are_not_checked(tiny_bundle, tiny_llama, tmp_p
     assert "config.json" in detail(found, "replay")
     with pytest.raises(InputError, match="are: tiny"):
         prereg.verify(tiny_bundle, replay=1, models={"tinny": other})
+
+
+def test_vectors_that_16_bit_rounding_could_explain_are_not_checked(study, tiny_llama):
+    relock(study, lambda plan: plan["subjects"][0].update(dtype="auto"))
+    vectors = study / "run/vectors/tiny.safetensors"
+    stored = safetensors.numpy.load_file(vectors)
+    turned = stored["random:1"] + 0.1 * stored["random:2"]
+    safetensors.numpy.save_file(stored | {"random:1": turned}, vectors)
+    recorded = {"vectors_sha256": sha256_file(vectors), "dtype": "bfloat16"}
+    edit_json(study / "run/subjects/tiny.json", lambda run: run.update(recorded))
+    edit_json(study / "run/run.json", lambda log: log.update(lock=read_lock(study / "lock").sha256))
+    sign_run_again(study)
+    found = prereg.verify(study, replay=1, models={"tiny": tiny_llama})
+    assert found.status("replay_setup") == "not_checked" and "lie 10%" in detail(found, "replay_setup")
 
 
 def test_a_pdf_or_a_failed_bundle_is_not_replayed(study, tmp_path):

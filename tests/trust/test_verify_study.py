@@ -5,33 +5,21 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from forgery import edit_journal, edit_json, failed, files_in, flip, reseal, sign_run_again
+from forgery import edit_journal, edit_json, failed, files_in, flip, relock, reseal, sign_run_again
 from local_authority import Authority, serving
 from msgspec.structs import replace
 
 import prereg
+from prereg.analysis.audit import summarise_audit
 from prereg.cli import main
 from prereg.errors import InputError, RunError
-from prereg.files.digests import sha256_bytes
-from prereg.protocol.plan import lock_id
+from prereg.files.typed_json import write_typed
+from prereg.replication.verification import verify_study
+from prereg.study.audit import Audit, AuditCodes, AuditItem
+from prereg.study.journal import read_records
+from prereg.study.layout import Study
 from prereg.study.records import Answer, Labelled
 from prereg.trust.keys import load_signer
-from prereg.trust.locks import sign_lock
-
-
-def relock(study, change):
-    """Change the plan and sign the lock again, as its author could."""
-    edit_json(study / "lock/protocol.json", change)
-    digest = sha256_bytes((study / "lock/protocol.json").read_bytes())
-
-    def update(record):
-        record["files"]["protocol.json"] = record["protocol_sha256"] = digest
-        record["lock_id"] = lock_id(digest)
-
-    edit_json(study / "lock/lock.json", update)
-    sign_lock(study / "lock", load_signer())
-    (study / "protocol.json").unlink()
-    return digest
 
 
 def test_a_real_study_passes_and_its_verdicts_are_recomputed(finished_study):
@@ -156,6 +144,36 @@ def test_a_dose_that_the_lock_rules_out_fails(study):
     edit_json(study / "run/subjects/tiny.json", lambda run: run["dose"].update(strength=0.9))
     sign_run_again(study)
     assert "strength 0.9" in failed(prereg.verify(study))["run_lock"]
+
+
+def test_a_dtype_that_the_lock_rules_out_fails(study):
+    edit_json(study / "run/subjects/tiny.json", lambda run: run.update(dtype="bfloat16"))
+    sign_run_again(study)
+    assert "bfloat16" in failed(prereg.verify(study))["run_lock"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda audit: audit["summary"]["agreement"].update(estimate=0.99), "$.summary.agreement.estimate"),
+        (lambda audit: audit["codes"]["items"][0].update(index=99), "not the run's"),
+    ],
+)
+def test_an_audit_that_was_changed_and_signed_again_fails(study, change, cause):
+    checked = verify_study(Study(study)).evidence
+    lines = list(read_records(study / "run/labels.jsonl", Labelled))[:6]
+    items = tuple(
+        AuditItem(f"a{n}", x.subject, x.wording, x.state, x.index, x.label) for n, x in enumerate(lines)
+    )
+    codes, tally = AuditCodes(items, ({item.id: "hedge" for item in items},)), checked.tally
+    protocol = checked.lock.plan.protocol
+    summary = summarise_audit(codes, tally.counts, protocol, controls=tally.controls, doses=tally.doses)
+    write_typed(study / "report/audit.json", Audit(codes, summary))
+    reseal(study / "report")
+    assert prereg.verify(study).status("audit") == "passed"
+    edit_json(study / "report/audit.json", change)
+    reseal(study / "report")
+    assert cause in failed(prereg.verify(study))["audit"]
 
 
 def test_every_signer_is_shown_and_each_must_be_the_expected_one(study, signer):
