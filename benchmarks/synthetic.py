@@ -74,42 +74,57 @@ def _prepared(protocol: Protocol) -> Prepared:
     return Prepared(SubjectRun("bfloat16", "synthetic", prompts, dose, None), vectors)
 
 
-def _records(protocol: Protocol) -> Iterator[tuple[Answer, Labelled]]:
-    generator = np.random.default_rng(0)
+def _records(protocol: Protocol, seed: int, claims: tuple[float, float]) -> Iterator[tuple[Answer, Labelled]]:
+    generator = np.random.default_rng(seed)
     for unit in work_units(protocol):
         for span in unit.spans:
             size = span.stop - span.start
             if span.cell.task == CONTROL:
                 labels = generator.choice([SURE, UNSURE], size, p=[0.95, 0.05])
             else:
-                claim = 0.2 if span.cell.wording.endswith("negation") else 0.5
+                claim = claims[span.cell.wording.endswith("negation")]
                 labels = generator.choice(LABELS, size, p=[claim, 0.3, 0.6 - claim, 0.1])
             tokens = generator.integers(50_000, size=(size, TOKENS_PER_ANSWER)).tolist()
             for index, label, ids in zip(range(span.start, span.stop), labels.tolist(), tokens, strict=True):
                 place = (unit.id, *span.cell, index)
-                yield Answer(*place, f"{_SENTENCE * 4}({index})", "end", ids), Labelled(*place, label)
+                yield (
+                    Answer(*place, f"{_SENTENCE * 4}({ids[0]}, {ids[1]})", "end", ids),
+                    Labelled(*place, label),
+                )
 
 
-def build_study(folder: Path, scale: float = 1.0, subjects: int | None = None) -> Study:
-    """`scale` multiplies the answers in every cell. The run is finished; there is no report yet."""
+def lock_study(folder: Path, document: dict[str, object]) -> Study:
+    """Lock a protocol whose models need not exist."""
     study = Study(folder)
-    study.run.mkdir(parents=True)
-    study.protocol.write_text(json.dumps(_document(scale, subjects), indent=2))
-    protocol, signer = read_protocol(study.protocol), study_signer(study)
+    folder.mkdir(parents=True, exist_ok=True)
+    study.protocol.write_text(json.dumps(document, indent=2))
+    protocol = read_protocol(study.protocol)
     with staged_folder(study.lock) as staged:
-        write_lock(staged, build_plan(protocol, folder, _pins(protocol, folder)), signer, None)
+        write_lock(staged, build_plan(protocol, folder, _pins(protocol, folder)), study_signer(study), None)
+    return study
+
+
+def fill_run(study: Study, seed: int = 0, claims: tuple[float, float] = (0.5, 0.2)) -> None:
+    """Make up a finished run. `claims` are their shares under assertions and negations, 0.6 at most."""
+    study.run.mkdir(exist_ok=True)
     lock = read_lock(study.lock)
-    files = Run(study, lock, SILENT).files()
+    protocol, files = lock.plan.protocol, Run(study, lock, SILENT).files()
 
     for subject in protocol.subjects:
         store_prepared(study, subject, _prepared(protocol))
     with study.answers.open("wb") as answers, study.labels.open("wb") as labels:
-        for answer, label in _records(protocol):
+        for answer, label in _records(protocol, seed, claims):
             answers.write(encode_record(answer))
             labels.write(encode_record(label))
     attempt = Attempt(now(), lock.sha256, {"device": "none"}, now(), "finished", len(work_units(protocol)))
     write_typed(study.run_log, RunLog(lock.sha256, [attempt]))
-    seal_folder(study.run, files, signer)
+    seal_folder(study.run, files, study_signer(study))
+
+
+def build_study(folder: Path, scale: float = 1.0, subjects: int | None = None) -> Study:
+    """`scale` multiplies the answers in every cell. The run is finished; there is no report yet."""
+    study = lock_study(folder, _document(scale, subjects))
+    fill_run(study)
     return study
 
 
