@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,9 +41,21 @@ def _lines(done: "Pooled") -> Iterator[str]:
 @click.option("--lock", metavar="ID", help="Which lock, if the registry holds several.")
 @click.option("--skip-failed", is_flag=True, help="List bundles that do not verify, rather than stop.")
 @click.option("--check", is_flag=True, help="Only check every bundle and the index; write nothing.")
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    default=min(os.cpu_count() or 1, 4),
+    help="Processes that verify [one a core, up to 4].",
+)
 @json_option
 def command(
-    registry: Path, output: Path | None, lock: str | None, skip_failed: bool, check: bool, as_json: bool
+    registry: Path,
+    output: Path | None,
+    lock: str | None,
+    skip_failed: bool,
+    check: bool,
+    workers: int,
+    as_json: bool,
 ) -> None:
     """Compare all bundles of a lock in one signed report."""
     from prereg.commands.pool import check_registry, pool
@@ -53,11 +66,11 @@ def command(
         if not check:
             raise click.UsageError("Name a folder for the report with -o DIR, or give --check.")
         with terminal_progress() as progress:
-            checked = check_registry(registry, progress=progress)
+            checked = check_registry(registry, workers=workers, progress=progress)
         total = sum(checked.locks.values())
         emit(checked, as_json, f"{registry} is sound. Bundles: {total}; locks: {len(checked.locks)}.")
         return
     with terminal_progress() as progress:
-        done = pool(registry, output, lock=lock, skip_failed=skip_failed, progress=progress)
+        done = pool(registry, output, lock=lock, skip_failed=skip_failed, workers=workers, progress=progress)
     warn(" ".join(f"{each.file} was left out. {each.reason}".split()) for each in done.pool.left_out)
     emit(done, as_json, "\n".join(_lines(done)))

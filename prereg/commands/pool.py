@@ -1,10 +1,15 @@
 """One signed report over all bundles of a lock, and a check of a whole registry."""
 
+import multiprocessing
 from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from prereg.errors import CheckError, InputError
+from prereg.errors import CheckError, InputError, RunError
 from prereg.files.atomic import write_atomic
 from prereg.files.typed_json import dump_typed
 from prereg.protocol.plan import lock_id
@@ -18,6 +23,8 @@ from prereg.trust.seals import SEAL_FILES, seal_folder
 from prereg.trust.stored import regular_file
 
 DATA_FILE, HTML_FILE, PDF_FILE = "pooled.json", "index.html", "pooled.pdf"
+# Starting a process costs about as much as verifying two bundles.
+_BUNDLES_PER_PROCESS = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,18 @@ class RegistryChecked:
     locks: dict[str, int]
 
 
-def _verify_all(registry: Path, progress: Progress) -> tuple[dict[str, Entry], list[LeftOut]]:
+def _verify(registry: Path, name: str, listed_sha256: str | None) -> Entry | LeftOut:
+    try:
+        # A listed name is a stranger's; any other was found in the folder, and may be spelled freely.
+        entry = read_entry(registry / name if listed_sha256 is None else regular_file(registry, name))
+        if listed_sha256 not in (None, entry.listing.sha256):
+            raise CheckError(f"It is not the file that {INDEX_FILE} lists.")
+    except (CheckError, InputError) as error:
+        return LeftOut(name, " ".join(str(error).split()))
+    return entry
+
+
+def _verify_all(registry: Path, workers: int, progress: Progress) -> tuple[dict[str, Entry], list[LeftOut]]:
     """By file, in order of filing. Bundles that the index lacks follow, by the dates of their locks."""
     if not registry.is_dir():
         raise InputError(f"There is no folder {registry}. Name the one that holds the bundles.")
@@ -44,16 +62,25 @@ def _verify_all(registry: Path, progress: Progress) -> tuple[dict[str, Entry], l
     names = list(dict.fromkeys([*listed, *bundle_files(registry)]))
     entries, failed = {}, []
     progress.stage("Verifying the bundles", len(names))
-    for name in names:
+    with ExitStack() as stack:
+        apply: Callable[..., Iterable[Entry | LeftOut]] = map
+        if (processes := min(workers, len(names) // _BUNDLES_PER_PROCESS)) > 1:
+            verifiers = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+            stack.callback(verifiers.shutdown, cancel_futures=True)
+            apply = verifiers.map
         try:
-            # A listed name is a stranger's; any other was found in the folder, and may be spelled freely.
-            entry = read_entry(regular_file(registry, name) if name in listed else registry / name)
-            if listed.get(name, entry.listing.sha256) != entry.listing.sha256:
-                raise CheckError(f"It is not the file that {INDEX_FILE} lists.")
-            entries[name] = entry
-        except (CheckError, InputError) as error:
-            failed.append(LeftOut(name, " ".join(str(error).split())))
-        progress.advance(1)
+            for name, found in zip(
+                names, apply(partial(_verify, registry), names, map(listed.get, names)), strict=True
+            ):
+                if isinstance(found, LeftOut):
+                    failed.append(found)
+                else:
+                    entries[name] = found
+                progress.advance(1)
+        except BrokenProcessPool:
+            raise RunError(
+                "A verifying process died, perhaps out of memory. Repeat with --workers 1."
+            ) from None
 
     def place(name: str) -> tuple[str, ...]:
         lineage = entries[name].study.lineage
@@ -100,12 +127,14 @@ def pool(
     *,
     lock: str | None = None,
     skip_failed: bool = False,
+    workers: int = 1,
     progress: Progress = SILENT,
 ) -> Pooled:
     """Verify every bundle in `registry`, and write pooled.pdf, index.html and pooled.json to `output`.
 
     `lock` chooses among several locks. Repeated draws are left out, and the report lists them. A bundle that
-    does not verify stops the command, unless `skip_failed` has it listed in the same way.
+    does not verify stops the command, unless `skip_failed` has it listed in the same way. With more than
+    one of `workers`, a script needs the usual `if __name__ == "__main__"` guard.
     """
     from prereg.reporting import check_renderer
     from prereg.reporting.pooled_report import render_pool
@@ -115,7 +144,7 @@ def pool(
     _check_output(target)
     check_renderer()
     signer = load_signer()
-    verified, failed = _verify_all(folder, progress)
+    verified, failed = _verify_all(folder, workers, progress)
     if not skip_failed:
         advice = "Remove or restore them, or add --skip-failed to have the report list them as left out."
         _refuse(failed, "These bundles do not verify, so nothing was pooled:", advice)
@@ -133,10 +162,12 @@ def pool(
     return Pooled(lock_id(found.lock), target / PDF_FILE, target / HTML_FILE, target / DATA_FILE, found)
 
 
-def check_registry(registry: Path | str = "replication", *, progress: Progress = SILENT) -> RegistryChecked:
+def check_registry(
+    registry: Path | str = "replication", *, workers: int = 1, progress: Progress = SILENT
+) -> RegistryChecked:
     """Raise CheckError unless the registry is just what `submit` would have made. Nothing is written."""
     folder = Path(registry)
-    verified, faults = _verify_all(folder, progress)
+    verified, faults = _verify_all(folder, workers, progress)
     listings = read_index(folder).bundles
     admitted: list[Entry] = []
     for name, entry in verified.items():

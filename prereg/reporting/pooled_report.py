@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from prereg.protocol.model import Criteria
 from prereg.protocol.plan import lock_id
 from prereg.reporting.document import Rendered, render_document
 from prereg.reporting.result_view import ResultView, gap_figure, r_figure
@@ -53,6 +54,7 @@ def render_pool(pool: Pool, signer: str, attachments: Mapping[str, bytes]) -> Re
         "pool": pool,
         "signer": signer,
         "criteria": criteria,
+        "essay": Criteria(),
         "overall": pool.overall,
         "injection": pool.injected,
         "views_of": lambda subject: _views(subject, pool),

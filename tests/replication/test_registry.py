@@ -111,7 +111,7 @@ class TestWithBlankPdfs:
 
         for number, bundle in enumerate(again.values()):
             shutil.copy(bundle, registry / f"by hand {number}.zip")
-        done = pooled(registry)
+        done = pooled(registry, workers=2)
         assert (len(done.pool.bundles), len(done.pool.left_out)) == (2, 5)
         assert "5 bundles were left out" in page_text(done.html)
         with pytest.raises(prereg.CheckError, match="does not list it"):
