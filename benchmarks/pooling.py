@@ -64,12 +64,10 @@ def main() -> None:
         os.environ["PREREG_HOME"] = str(folder / "keys" / "0")
         cost = measure(["prereg", "pool", "registry", "-o", "pooled"], folder)
         found = read_typed(folder / "pooled" / "pooled.json", Pool)
-        print(
-            f"{len(found.bundles)} bundles of {found.bundles[0].answers:,} answers; {len(found.left_out)} left out"
-        )
-        print(
-            f"pool: {cost.seconds:.1f} s ({cost.processor_seconds:.1f} s of CPU), {cost.peak_mib:,.0f} MiB at most"
-        )
+    size = f"{len(found.bundles)} bundles of {found.bundles[0].answers:,} answers"
+    print(f"{size}; {len(found.left_out)} left out")
+    print(f"pool: {cost.seconds:.1f} s ({cost.processor_seconds:.1f} s of CPU)")
+    print(f"Its largest process took {cost.peak_mib:,.0f} MiB.")
 
 
 if __name__ == "__main__":
