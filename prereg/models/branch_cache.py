@@ -17,7 +17,8 @@ from prereg.models.types import Indices
 GROWTH = 16
 
 
-def reply_room(tokens: int) -> int:
+def room_for(tokens: int) -> int:
+    """Prompts are padded in the same steps, which suit vector instructions."""
     return -(-tokens // GROWTH) * GROWTH
 
 
@@ -48,8 +49,8 @@ def seating(owners: Indices, lengths: Indices, heads: int, step: int, dtype: tor
     # An empty seat repeats the first row, and is never gathered back.
     to_seats = np.zeros(len(lengths) * heads * seats, dtype=np.int64)
     to_seats[to_slots] = np.arange(len(to_slots))
-    longest = int(lengths.max())
-    place = np.arange(longest + reply_room(step + 1))
+    longest = room_for(int(lengths.max()))
+    place = np.arange(longest + room_for(step + 1))
     hidden = np.where(place < longest, place >= lengths[owners, None], place > longest + step)
     mask = torch.from_numpy(np.where(hidden, -math.inf, 0.0)[:, None]).to(dtype)
     return Seating(torch.from_numpy(to_seats), torch.from_numpy(to_slots), mask)
@@ -61,8 +62,8 @@ class LayerCache:
     def __init__(self, like: Tensor, prompts: int, longest: int, slots: int, steps: int) -> None:
         self.heads, self._width = like.shape[1], like.shape[3]
         self._slots = slots
-        self._prompts = like.new_zeros(2, prompts, self.heads, longest, self._width)
-        self._memory = like.new_empty(2, slots * self.heads * reply_room(steps) * self._width)
+        self._prompts = like.new_zeros(2, prompts, self.heads, room_for(longest), self._width)
+        self._memory = like.new_empty(2, slots * self.heads * room_for(steps) * self._width)
         self._replies = self._laid_out(0)
         # Taking one key from all keys leaves the softmax as it is. Some models' keys share a large bias,
         # which would otherwise drown the differences between their scores in 16 bits.

@@ -47,6 +47,19 @@ def device_map(device: str) -> str:
     return "auto" if resolved == "cuda" else resolved
 
 
+def quickest_dtype(device: str) -> str:
+    """bfloat16 where the hardware has instructions for it, and float32 where it would be emulated."""
+    resolved = resolve_device(device)
+    if resolved.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        features = torch.cpu.get_capabilities()
+        # PyTorch multiplies bfloat16 natively on a CPU only through oneDNN.
+        usable = resolved == "mps" or torch.backends.mkldnn.is_available()
+        native = usable and any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return "bfloat16" if native else "float32"
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-from prereg.models.branch_cache import LayerCache, Seating, reply_room, seating
+from prereg.models.branch_cache import LayerCache, Seating, room_for, seating
 from prereg.models.decoding import Decoding, in_branch_order, token_bytes
 from prereg.models.network import Network
 from prereg.models.steering import reply_additions, steered
@@ -146,4 +146,4 @@ class FastPath:
 
     def cache_bytes(self, prompt_length: int, steps: int) -> tuple[int, int]:
         token = token_bytes(self._network)
-        return prompt_length * token, reply_room(steps) * token
+        return room_for(prompt_length) * token, room_for(steps) * token

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from logging import ERROR, getLogger
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import constants
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedTokenizerBase
 from transformers.utils import logging
 
 from prereg.errors import InputError, PreregError, RunError
-from prereg.models.devices import device_map, is_out_of_memory
+from prereg.models.devices import device_map, is_out_of_memory, quickest_dtype
 from prereg.models.prompts import Prompter
 from prereg.models.subject import LoadedSubject
 from prereg.protocol.model import Subject
@@ -28,9 +30,10 @@ def load_subject(
 ) -> LoadedSubject:
     """`fast=False` keeps to the model's own forward pass and leaves its weights fit for training."""
     placement = device_map(device)
-    with _explained(subject):
+    dtype = getattr(torch, quickest_dtype(device) if subject.dtype == "auto" else subject.dtype)
+    with _quiet_and_offline(), _explained(subject):
         tokenizer = load_tokenizer(subject, model_folder, trust_remote_code=trust_remote_code)
-        model = _load_model(subject, model_folder, placement, trust_remote_code)
+        model = _load_model(subject, model_folder, dtype, placement, trust_remote_code)
         if adapter_folder is not None:
             model = _with_adapter(subject, model, adapter_folder)
         return LoadedSubject(subject, model.eval().requires_grad_(False), tokenizer, fast=fast)
@@ -42,7 +45,7 @@ def load_tokenizer(
     """Also refuses a subject that its chat template does not fit, before any weights are read."""
     if not (model_folder / "config.json").is_file():
         raise _refusal(subject, "its folder has no config.json. Name a model in the transformers format.")
-    with _explained(subject):
+    with _quiet_and_offline(), _explained(subject):
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
             model_folder, local_files_only=True, trust_remote_code=trust_remote_code
         )
@@ -57,11 +60,27 @@ def _refusal(subject: Subject, reason: str) -> InputError:
 
 
 @contextmanager
-def _explained(subject: Subject) -> Iterator[None]:
-    """Silence the loaders, and turn their many kinds of exception into one sentence."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
+def _quiet_and_offline() -> Iterator[None]:
+    """Some libraries ask the hub for kernels as they are imported, and complain if they get none."""
+    loggers = {logger: logger.level for logger in map(getLogger, ("transformers", "bitsandbytes"))}
+    bars, offline = logging.is_progress_bar_enabled(), constants.HF_HUB_OFFLINE
+    for logger in loggers:
+        logger.setLevel(ERROR)
     logging.disable_progress_bar()
+    constants.HF_HUB_OFFLINE = True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = offline
+        for logger, level in loggers.items():
+            logger.setLevel(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def _explained(subject: Subject) -> Iterator[None]:
+    """Turn the loaders' many kinds of exception into one sentence."""
     try:
         yield
     except PreregError:
@@ -77,33 +96,30 @@ def _explained(subject: Subject) -> Iterator[None]:
             raise _refusal(subject, reason) from error
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".:")
         raise _refusal(subject, f"{cause}. Check that it is a complete causal language model.") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
-def _quantization(subject: Subject) -> dict[str, Any]:
+def _quantization(subject: Subject, dtype: torch.dtype) -> dict[str, Any]:
     if subject.quantization is None:
         return {}
     if find_spec("bitsandbytes") is None:
         raise _refusal(subject, "quantised loading needs bitsandbytes. Run `pip install bitsandbytes`.")
     if subject.quantization == "int8":
         return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True)}
-    compute = torch.bfloat16 if subject.dtype == "auto" else getattr(torch, subject.dtype)
-    nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=compute)
+    nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
     return {"quantization_config": nf4}
 
 
-def _load_model(subject: Subject, folder: Path, placement: str, trust_remote_code: bool) -> Any:
+def _load_model(
+    subject: Subject, folder: Path, dtype: torch.dtype, placement: str, trust_remote_code: bool
+) -> Any:
     model, report = AutoModelForCausalLM.from_pretrained(
         folder,
-        dtype=subject.dtype,
+        dtype=dtype,
         device_map=placement,
         local_files_only=True,
         trust_remote_code=trust_remote_code,
         output_loading_info=True,
-        **_quantization(subject),
+        **_quantization(subject, dtype),
     )
     # transformers fills missing weights with random numbers, and only logs it.
     if missing := sorted(report["missing_keys"]):

@@ -58,10 +58,17 @@ def test_a_saved_model_answers_as_it_did_before_and_its_files_stay_the_same(tmp_
     assert weights.read_bytes() == before
 
 
-@pytest.mark.parametrize(("asked", "used"), [("bfloat16",) * 2, ("float16",) * 2, ("auto", "float32")])
-def test_the_dtype_is_the_one_asked_for(folder, asked, used):
-    loaded = load(folder, dtype=asked)
-    assert (loaded.dtype, loaded.sampler_path) == (used, "fast")
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_the_dtype_is_the_one_asked_for(folder, dtype):
+    loaded = load(folder, dtype=dtype)
+    assert (loaded.dtype, loaded.sampler_path) == (dtype, "fast")
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize(("native", "used"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_takes_bfloat16_only_where_the_processor_has_it(folder, monkeypatch, native, used):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert load(folder, dtype="auto").dtype == used
 
 
 def test_an_adapter_stays_on_the_fast_path_and_gives_peft_s_logits(folder, tmp_path):
