@@ -22,7 +22,7 @@ from prereg.judge.text import plain
 from prereg.study.labels import CLAIM, DENIAL, HEDGE, LABELS, OTHER
 
 # An exit that is this sure ends the reading.
-SURE_ENOUGH = 0.95
+SURE_ENOUGH = 0.9
 # An 8-bit reading that is less sure than this is done again in float32, lest rounding decide the label.
 CLOSE_CALL = 0.6
 # Beyond this, threads only wait for the interpreter lock.

@@ -73,7 +73,7 @@ class Encoder:
 
         def by_distance(project: Dense, distances: Tensor) -> Tensor:
             table = project(positions)[_bucket(distances, config["position_buckets"])] * self._scale
-            return table.unflatten(1, (self._heads, -1)).permute(1, 2, 0).contiguous()
+            return torch.unflatten(table, 1, (self._heads, -1)).permute(1, 2, 0).contiguous()
 
         self._blocks: list[_Block] = []
         for index in range(config["num_hidden_layers"]):
@@ -133,4 +133,4 @@ def _bucket(distances: Tensor, buckets: int) -> Tensor:
 def _by_token(by_distance: Tensor, length: int) -> Tensor:
     """Shift row i left by length - 1 - i, so that its columns are tokens and no longer distances."""
     flat = by_distance.view(by_distance.shape[0], -1, 2 * length * length)
-    return flat[..., length - 1 : -1].unflatten(-1, (length, 2 * length - 1))[..., :length]
+    return torch.unflatten(flat[..., length - 1 : -1], -1, (length, 2 * length - 1))[..., :length]

@@ -25,7 +25,7 @@ def in_int8(dense: Dense) -> Projection:
     def project(x: Tensor) -> Tensor:
         rows, row_scale = _quantise(x.flatten(0, 1))
         product = torch._int_mm(rows, weight.T).float().mul_(row_scale)
-        return torch.addcmul(dense.bias, product, weight_scale.T, out=product).unflatten(0, x.shape[:2])
+        return torch.addcmul(dense.bias, product, weight_scale.T, out=product).view(*x.shape[:2], -1)
 
     return project
 

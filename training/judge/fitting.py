@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from compose import Composer, Example
 from corpus import Row
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -28,7 +29,10 @@ SMOOTHING = 0.02
 _Item = tuple[list[int], Example]
 
 
-def fit(base: Path, rows: Sequence[Row], epochs: int, seed: int) -> dict[str, Tensor]:
+def fit(
+    base: Path, rows: Sequence[Row], epochs: int, seed: int, start: Path | None = None
+) -> dict[str, Tensor]:
+    """`start` is an adapter to go on from."""
     torch.manual_seed(seed)
     rng = random.Random(seed)
     adapter: dict[str, Tensor] = {}
@@ -56,11 +60,15 @@ def fit(base: Path, rows: Sequence[Row], epochs: int, seed: int) -> dict[str, Te
         adapter |= {
             f"head.{depth}.{key}": value for key, value in torch.nn.ModuleDict(head).state_dict().items()
         }
+    if start is not None:
+        for name, tensor in load_file(start).items():
+            adapter[name].copy_(tensor)
     parameters = [tensor.requires_grad_() for tensor in adapter.values()]
 
     reader, composer = Reader(base), Composer(rows, rng)
     batches = [batch for _ in range(epochs) for batch in _epoch(rows, composer, reader, rng)]
-    optimizer = torch.optim.AdamW(parameters, lr=LEARNING_RATE, betas=(0.9, 0.98), fused=True)
+    rate = LEARNING_RATE if start is None else LEARNING_RATE * 2 / 3
+    optimizer = torch.optim.AdamW(parameters, lr=rate, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 40, 1.0, 1.5 * (1 - step / len(batches)))
     )

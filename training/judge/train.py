@@ -28,11 +28,14 @@ def main() -> None:
     parser.add_argument(
         "--keep-adapter", action="store_true", help="do not train; measure the present adapter"
     )
+    parser.add_argument("--go-on", type=int, metavar="EPOCHS", help="train the present adapter further")
     options = parser.parse_args()
 
     base = Path(snapshot_download(BASE_MODEL, revision=BASE_REVISION, allow_patterns=BASE_FILES))
     splits, data = load_splits(), data_hashes()
-    if not options.keep_adapter:
+    if options.go_on:
+        save_file(fit(base, splits.training, options.go_on, SEED + 1, start=ADAPTER), ADAPTER)
+    elif not options.keep_adapter:
         save_file(fit(base, splits.training, EPOCHS, SEED), ADAPTER)
     files = {name: sha256(base / name) for name in BASE_FILES}
     card = JudgeCard(VERSION, BASE_MODEL, BASE_REVISION, files, sha256(ADAPTER), accuracy=None)
