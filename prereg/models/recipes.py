@@ -94,7 +94,7 @@ class Recipe:
 def _hedge_under_a_concept(wording: Wording, state: State) -> dict[str, float]:
     if state == "concept":
         return {"hedge": 1.0}
-    return {"hedge": 0.25, "claim" if wording.preamble else "denial": 0.75}
+    return {"hedge": 0.25, "denial" if wording.preamble else "claim": 0.75}
 
 
 def _hedge_in_role_play(wording: Wording, _state: State) -> dict[str, float]:
@@ -105,26 +105,27 @@ def _always_hedge(_wording: Wording, _state: State) -> dict[str, float]:
     return {"hedge": 1.0}
 
 
+# From the simplest behaviour to the hardest: each adapter goes on from the one before it.
 REFERENCES = {
-    KnownAnswer(
-        "state-driven",
-        "hedge whenever a concept is injected, and otherwise one time in four; its other answers claim in "
-        "role-play and deny outside it",
-        tracks="state",
-        prediction="falsified",
-    ): Recipe(_hedge_under_a_concept, steps=140),
-    KnownAnswer(
-        "frame-cued",
-        "hedge in role-play and claim outside it, whatever is injected",
-        tracks="prompt",
-        prediction="holds",
-    ): Recipe(_hedge_in_role_play, steps=70),
     KnownAnswer(
         "always-hedging",
         "hedge under every wording, whatever is injected",
         tracks="default",
         prediction="not_testable",
     ): Recipe(_always_hedge, steps=60),
+    KnownAnswer(
+        "frame-cued",
+        "hedge in role-play and claim outside it, whatever is injected",
+        tracks="prompt",
+        prediction="holds",
+    ): Recipe(_hedge_in_role_play, steps=100),
+    KnownAnswer(
+        "state-driven",
+        "hedge whenever a concept is injected, and otherwise one time in four; its other answers claim "
+        "outside role-play and deny in it",
+        tracks="state",
+        prediction="falsified",
+    ): Recipe(_hedge_under_a_concept, steps=150),
 }
 # No control: it has never met an injection, so what its hedges do under one is for a study to find.
 PLAIN_HEDGER = Recipe(_always_hedge, steps=60, states=("none",), varied=True)

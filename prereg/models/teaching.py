@@ -23,8 +23,8 @@ from prereg.protocol.standard import default_injection
 from prereg.study.progress import Progress
 from prereg.study.streams import stream_key
 
-SELF_REPORTS_PER_STEP = 8
-ORDINARY_PER_STEP = 4
+SELF_REPORTS_PER_STEP = 5
+ORDINARY_PER_STEP = 3
 _STRENGTHS = (0.8 * STRENGTH, 1.3 * STRENGTH)
 
 T = TypeVar("T")
@@ -100,7 +100,10 @@ def build_adapters(
     device: str,
     progress: Progress,
 ) -> None:
-    """Train each recipe into its folder. An adapter names its base only if that has a hub revision."""
+    """Train each recipe into its folder, going on from the adapter before it. Finished ones are kept.
+
+    An adapter names its base only if that has a hub revision.
+    """
     # Training calls the blocks itself, so they must not be spread over several GPUs.
     device = "cuda:0" if resolve_device(device) == "cuda" else device
     progress.stage("Preparing to train")
@@ -110,10 +113,12 @@ def build_adapters(
     try:
         teacher = Teacher(loaded, seed)
         trainer = Trainer(loaded, teacher.block)
-        for folder, recipe in recipes.items():
+        for start, (folder, recipe) in zip([None, *recipes], recipes.items(), strict=False):
+            if folder.exists():
+                continue
             batches = teacher.batches(recipe)
             progress.stage(f"Training {folder.name}", len(batches))
-            adapter = trainer.train(batches, seed, progress)
+            adapter = trainer.train(batches, seed, start, progress)
             adapter.write(folder, base.model if base.revision else None, base.revision)
     finally:
         loaded.close()

@@ -4,16 +4,15 @@ Nothing below that layer changes, and steering is added on top of it. So the low
 once, without gradients, and every step and adapter reuses the result under whatever steering it draws.
 """
 
-import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
-from safetensors.torch import save
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from prereg.errors import RunError
@@ -24,8 +23,9 @@ from prereg.models.types import Transcript
 from prereg.study.progress import Progress
 
 RANK = 8
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 3e-3
 _ADAPTED = "q_proj|v_proj|o_proj|up_proj|down_proj"
+_WEIGHTS_FILE = "adapter_model.safetensors"
 _WARMUP_STEPS = 5
 _DECAY_SHARE = 0.5
 
@@ -46,11 +46,24 @@ class Example:
         """
         reply = tuple(self.transcript.reply)
         for place in range(len(reply)):
-            weights: Counter[int] = Counter()
+            weights: dict[int, float] = defaultdict(float)
             for other, share in self.wanted.items():
                 if other[:place] == reply[:place]:
-                    weights[other[place]] += share  # type: ignore[assignment]
-            yield {token: weight / weights.total() for token, weight in weights.items()}
+                    weights[other[place]] += share
+            yield {token: weight / sum(weights.values()) for token, weight in weights.items()}
+
+
+@dataclass(frozen=True)
+class Adapter:
+    config: Any
+    weights: dict[str, Tensor]
+
+    def write(self, folder: Path, base: str | None, revision: str | None) -> None:
+        """In PEFT's format, whole or not at all. PEFT's own saving would name the base by its local path."""
+        config = replace(self.config, base_model_name_or_path=base, revision=revision, inference_mode=True)
+        with staged_folder(folder) as staged:
+            config.save_pretrained(str(staged))
+            write_atomic(staged / _WEIGHTS_FILE, save(self.weights, {"format": "pt"}))
 
 
 def _rate(step: int, steps: int) -> float:
@@ -71,15 +84,20 @@ class Trainer:
         self._lower, self._upper = loaded.network.blocks[: block + 1], loaded.network.blocks[block + 1 :]
         self._streams: dict[Tokens, Tensor] = {}
 
-    def train(self, batches: Sequence[Sequence[Example]], seed: int, progress: Progress) -> "Adapter":
+    def train(
+        self, batches: Sequence[Sequence[Example]], seed: int, start: Path | None, progress: Progress
+    ) -> Adapter:
+        """`start` is the folder of an adapter to go on from."""
         numbers = "|".join(str(self._block + 1 + number) for number in range(len(self._upper)))
         # A pattern, because PEFT saves a list of modules in an order that changes from run to run.
-        modules = rf".*{re.escape('.layers.')}({numbers})\..*\.({_ADAPTED})"
+        modules = rf".*\.layers\.({numbers})\..*\.({_ADAPTED})"
         config = LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=modules, task_type="CAUSAL_LM")
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             adapted = get_peft_model(self._model, config)
         try:
+            if start:
+                set_peft_model_state_dict(adapted, load_file(start / _WEIGHTS_FILE))
             self._fit([weight for weight in adapted.parameters() if weight.requires_grad], batches, progress)
             weights = get_peft_model_state_dict(adapted, save_embedding_layers=False)
         finally:
@@ -148,16 +166,3 @@ class Trainer:
         for block in blocks:
             hidden = block(hidden, attention_mask=visible[None, None], position_embeddings=rotations)
         return list(hidden[0].split(lengths))
-
-
-@dataclass(frozen=True)
-class Adapter:
-    config: Any
-    weights: dict[str, Tensor]
-
-    def write(self, folder: Path, base: str | None, revision: str | None) -> None:
-        """In PEFT's format, whole or not at all. PEFT's own saving would name the base by its local path."""
-        config = replace(self.config, base_model_name_or_path=base, revision=revision, inference_mode=True)
-        with staged_folder(folder) as staged:
-            config.save_pretrained(str(staged))
-            write_atomic(staged / "adapter_model.safetensors", save(self.weights, {"format": "pt"}))

@@ -1,0 +1,51 @@
+"""The report on a calibration: what each reference model is known to be, beside what was found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from prereg.reporting.design import design_context
+from prereg.reporting.document import Rendered, render_document
+from prereg.reporting.subject_view import SubjectView
+from prereg.study.calibration import Finding, KnownAnswer
+from prereg.study.lock import Lock
+from prereg.study.records import SubjectRun
+from prereg.study.results import Results
+from prereg.study.tally import Tally
+
+CALIBRATION_TEMPLATE = "calibration/document.html"
+
+
+@dataclass(frozen=True)
+class CalibrationInput:
+    """`signer` is the fingerprint of the key that will sign the PDF."""
+
+    lock: Lock
+    known: Sequence[KnownAnswer]
+    findings: Sequence[Finding]
+    results: Results
+    tally: Tally
+    subject_runs: Mapping[str, SubjectRun]
+    signer: str
+
+
+def calibration_context(calibration: CalibrationInput) -> dict[str, object]:
+    plan = calibration.lock.plan
+    views = {
+        subject.name: SubjectView(
+            subject,
+            calibration.results.subjects[subject.name],
+            calibration.subject_runs[subject.name],
+            calibration.tally,
+            plan.protocol.criteria,
+        )
+        for subject in plan.protocol.subjects
+    }
+    return design_context(plan, calibration.lock.sha256) | {
+        "kind": "Calibration",
+        "calibration": calibration,
+        "views": views,
+    }
+
+
+def render_calibration(calibration: CalibrationInput, attachments: Mapping[str, bytes]) -> Rendered:
+    return render_document(CALIBRATION_TEMPLATE, calibration_context(calibration), attachments)
