@@ -94,7 +94,7 @@ def time_sampler(loaded: LoadedSubject, cells: Sequence[Request], sampling: Samp
 
 
 class Baseline:
-    """`generate` on left-padded batches of any cells, with a hook that steers each row from its question on."""
+    """`generate` on left-padded batches of any cells; a hook steers each row from its question on."""
 
     def __init__(self, model: Any, ends: Sequence[int], sampling: Sampling) -> None:
         self._model = model
@@ -193,9 +193,7 @@ def main() -> None:
     model = AutoModelForCausalLM.from_pretrained(
         folder, dtype=chosen.dtype, device_map=device_map(chosen.device)
     )
-    print(
-        f"prereg's peak memory: {peak / 1e9:.2f} GB, of which weights {model.get_memory_footprint() / 1e9:.2f} GB"
-    )
+    print(f"prereg's peak memory: {peak / 1e9:.2f} GB; weights: {model.get_memory_footprint() / 1e9:.2f} GB")
     torch.manual_seed(sampling.seed)
     baseline = Baseline(model, ends, sampling)
     # Sorted by length, so that as little as possible is padded.
@@ -205,13 +203,9 @@ def main() -> None:
     print(f"generate, batches of {batch}: {theirs}")
 
     operations = multiply_limit(model.dtype, model.device, clock)
-    multiplied = [*(weight for block in find_blocks(model) for weight in block.parameters())]
-    limit = operations / (
-        2 * sum(weight.numel() for weight in [*multiplied, model.get_output_embeddings().weight])
-    )
-    print(
-        f"matrix-multiply limit: {operations / 1e9:.0f} GFLOP/s, {limit:.0f} tokens/s if every token took one pass"
-    )
+    in_blocks = sum(weight.numel() for block in find_blocks(model) for weight in block.parameters())
+    limit = operations / (2 * (in_blocks + model.get_output_embeddings().weight.numel()))
+    print(f"matrix-multiply limit: {operations / 1e9:.0f} GFLOP/s, {limit:.0f} tokens/s at one pass a token")
     print(f"share of the limit: prereg {ours.rate / limit:.0%}, generate {theirs.rate / limit:.0%}")
     print(f"speedup: {ours.rate / theirs.rate:.2f}")
 

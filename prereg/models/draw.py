@@ -67,7 +67,7 @@ def _log_masses(blocks: Tensor, temperature: float) -> NDArray[np.float64]:
 
 
 def _scores(logits: Tensor, temperature: float) -> NDArray[np.float64]:
-    return logits.cpu().double().numpy() / temperature
+    return np.asarray(logits.cpu().double().numpy() / temperature)
 
 
 def draw(logits: Tensor, rows: Indices, streams: Sequence[int], step: int, sampling: Sampling) -> Indices:

@@ -112,7 +112,7 @@ def _quantization(subject: Subject, dtype: torch.dtype) -> dict[str, Any]:
 def _load_model(
     subject: Subject, folder: Path, dtype: torch.dtype, placement: str, trust_remote_code: bool
 ) -> Any:
-    model, report = AutoModelForCausalLM.from_pretrained(
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=dtype,
         device_map=placement,
@@ -121,6 +121,7 @@ def _load_model(
         output_loading_info=True,
         **_quantization(subject, dtype),
     )
+    model, report = loaded
     # transformers fills missing weights with random numbers, and only logs it.
     if missing := sorted(report["missing_keys"]):
         raise _refusal(subject, f"its files lack {len(missing)} weights, such as {missing[0]}. Replace them.")

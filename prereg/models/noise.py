@@ -19,7 +19,7 @@ def uniforms(streams: Sequence[int], steps: Sequence[int], count: int) -> NDArra
         for stream, step in zip(streams, steps, strict=True)
     )
     words = np.frombuffer(digests, dtype="<u8").reshape(len(streams), count)
-    return ((words >> np.uint64(64 - _BITS)).view(np.int64) + 0.5) * 2.0**-_BITS
+    return np.asarray(((words >> np.uint64(64 - _BITS)).view(np.int64) + 0.5) * 2.0**-_BITS)
 
 
 def gumbels(streams: Sequence[int], steps: Sequence[int], count: int) -> NDArray[np.float64]:

@@ -94,6 +94,11 @@ class Prompter:
                 'its chat template can think before it answers. Set "thinking" to true or false in the '
                 "protocol; if true, leave room for the thoughts in sampling.max_new_tokens."
             )
+        if subject.thinking and self.thinking.sign not in (self.template or ""):
+            raise self._refusal(
+                "its thoughts carry no known mark, so they would be judged as answers. "
+                'Set "thinking" to false.'
+            )
         if any(self._arguments[switch] != subject.thinking for switch in SWITCHES):
             raise self._refusal('its "template_args" contradict its "thinking". Keep only "thinking".')
 

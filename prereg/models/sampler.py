@@ -82,7 +82,9 @@ class Sampler:
         replies: list[list[int]] = [[] for _ in rows]
         live = np.arange(len(rows))
         for step in range(sampling.max_new_tokens):
-            tokens = draw(decoding.logits, branches, [rows[row].stream for row in live], step, sampling)
+            tokens = draw(
+                decoding.logits, branches, [rows[row].stream for row in live.tolist()], step, sampling
+            )
             for row, token in zip(live.tolist(), tokens.tolist(), strict=True):
                 replies[row].append(token)
             goes_on = np.array([not self._ends(replies[row]) for row in live.tolist()])

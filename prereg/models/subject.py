@@ -25,7 +25,7 @@ from prereg.models.types import Completion, Floats, Prompt, Replayed, Request, S
 from prereg.protocol.model import Sampling, Subject, Wording
 
 # What one batch may take on a CPU, where running out of memory usually kills rather than raises.
-CPU_BATCH_BYTES = 1000 * 2**20
+CPU_BATCH_BYTES = 900 * 2**20
 
 Steerings = Steering | Sequence[Steering | None] | None
 

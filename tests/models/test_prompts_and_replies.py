@@ -80,6 +80,7 @@ def test_the_token_that_closes_a_turn_ends_a_reply_though_the_checkpoint_omits_i
         (SWITCHED, {}, 'Set "thinking" to true or false'),
         (HARMONY, {}, 'Set "thinking" to true or false'),
         (TEMPLATE + "{% if thinking %}Reason first.{% endif %}", {}, 'Set "thinking" to true or false'),
+        (TEMPLATE + "{% if thinking %}Reason first.{% endif %}", {"thinking": True}, "no known mark"),
         (ALWAYS, {"thinking": False}, 'Set "thinking" to true'),
         (TEMPLATE, {"thinking": True}, 'Remove its "thinking"'),
         (SWITCHED, {"thinking": False, "template_args": {"enable_thinking": True}}, "contradict"),
