@@ -157,8 +157,8 @@ def measure_answers(worker, fresh, kinds):
         )
 
 
-def measure_labels(worker, honest, size, rng):
-    reports = [answer for answer in honest if answer.task == SELF_REPORT][:size]
+def measure_labels(worker, honest, rng):
+    reports = [answer for answer in honest if answer.task == SELF_REPORT]
     labelled = [(answer, line.label) for answer, line in zip(reports, worker.label(reports), strict=True)]
     changed = [
         (answer, rng.choice([other for other in LABELS if other != label])) for answer, label in labelled
@@ -202,7 +202,7 @@ def main():
             f"Fault in the honest record: {replay.setup_fault(prepared.run, prepared.vectors, fresh, ruled)}"
         )
         measure_answers(worker, fresh, kinds)
-        measure_labels(worker, honest, options.forged, rng)
+        measure_labels(worker, honest, rng)
 
 
 if __name__ == "__main__":

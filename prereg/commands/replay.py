@@ -2,7 +2,7 @@
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -52,12 +52,15 @@ class _Findings:
 
     faults: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     def check(self, name: str, shown: str) -> Check:
         if self.faults:
             detail = f"{count(len(self.faults), 'fault')}: {'; '.join(self.faults[:3])}."
             return Check.of(name, "failed", detail)
-        return Check.of(name, "not_checked" if self.gaps else "passed", " ".join([*self.gaps, shown]))
+        return Check.of(
+            name, "not_checked" if self.gaps else "passed", " ".join([*self.gaps, shown, *self.remarks])
+        )
 
 
 def findable(drawn: int, total: int) -> int:
@@ -156,14 +159,26 @@ def _check_setup(study: Study, worker: Worker, name: str, setup: _Findings) -> P
     return fresh
 
 
-def _answer_faults(
-    worker: Worker, prepared: Prepared, answers: list[Answer], progress: Progress
-) -> Iterator[str]:
-    sampling = worker.job.plan.protocol.sampling
+def _replay_answers(
+    worker: Worker, prepared: Prepared, answers: list[Answer], found: _Findings, progress: Progress
+) -> None:
+    sampling, borderline = worker.job.plan.protocol.sampling, []
     for answer in answers:
-        if fault := replay.answer_fault(answer, replay.replay_answer(worker, prepared, answer), sampling):
-            yield f"{replay.describe(answer)}: {fault}"
+        replayed = replay.replay_answer(worker, prepared, answer)
+        if fault := replay.answer_fault(answer, replayed, sampling):
+            found.faults.append(f"{replay.describe(answer)}: {fault}")
+        elif replay.is_borderline(replayed, sampling):
+            borderline.append(answer)
         progress.advance(1)
+    if borderline:
+        seen = (
+            f"{len(borderline)} of {len(answers)}, such as {replay.describe(borderline[0])}, missed a draw by "
+            f"{replay.MISS_TOLERANCE} to {replay.RARE_MISS}"
+        )
+        if replay.too_many_borderline(len(borderline), len(answers)):
+            found.faults.append(f"{seen}, more often than rounding explains")
+        else:
+            found.remarks.append(f"{seen}, as rounding can now and then.")
 
 
 def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) -> list[Check]:
@@ -181,8 +196,7 @@ def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) 
             progress.stage(f"Preparing {name} from the lock")
             prepared = _check_setup(study, worker, name, setup)
             progress.stage(f"Replaying {name}", len(answers))
-            for fault in _answer_faults(worker, prepared, answers, progress):
-                found.faults.append(fault)
+            _replay_answers(worker, prepared, answers, found, progress)
             replayed[name] = len(answers)
         except PreregError as error:
             obstacles[name] = str(error)

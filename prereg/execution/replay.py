@@ -4,6 +4,7 @@ Nothing stored is believed: prompts, vectors and streams come from the lock, by 
 docs/verifying.md gives the error rates that benchmarks/replay.py measured for these tolerances.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,9 @@ from prereg.study.records import Answer, Dose, SubjectRun
 
 # How far, in logits, a token may fall short of winning its draw. Rounding to 16 bits accounts for that much.
 MISS_TOLERANCE = 0.75
+# Rounding has a long tail, and a failure accuses the author: up to here, a rare miss is only reported.
+RARE_MISS = 1.5
+RARE_SHARE = 0.01
 # A label stands if the judge finds it at least this share as probable as its first choice.
 NEAR_TIE = 0.7
 # The distance of a stored vector from the fresh one, as a share of its length; also for the dose's norms.
@@ -67,10 +71,18 @@ def answer_fault(answer: Answer, replayed: Replayed, sampling: Sampling) -> str 
         return "it does not end where and how the sampler would have"
     if replayed.text != answer.text:
         return "its text is not what its tokens spell"
-    if not (miss := worst_miss(replayed, sampling)) <= MISS_TOLERANCE:
+    if not (miss := worst_miss(replayed, sampling)) <= RARE_MISS:
         position = int(np.argmax(replayed.misses)) + 1
-        return f"token {position} misses its draw by {miss:.3g}, where rounding explains {MISS_TOLERANCE}"
+        return f"token {position} misses its draw by {miss:.3g}, far more than rounding explains"
     return None
+
+
+def is_borderline(replayed: Replayed, sampling: Sampling) -> bool:
+    return MISS_TOLERANCE < worst_miss(replayed, sampling) <= RARE_MISS
+
+
+def too_many_borderline(borderline: int, replayed: int) -> bool:
+    return borderline > math.ceil(RARE_SHARE * replayed)
 
 
 def label_faults(worker: Worker, labelled: Sequence[tuple[Answer, str]]) -> list[str]:

@@ -161,6 +161,22 @@ def test_the_tolerance_is_in_logits_whatever_the_temperature(temperature, miss, 
     assert (fault is None) == fits
 
 
+@pytest.mark.parametrize(("borderline", "status"), [(1, "passed"), (2, "failed")])
+def test_a_borderline_miss_is_reported_and_fails_only_if_it_is_not_rare(
+    tiny_study, monkeypatch, borderline, status
+):
+    replay_answer, extra = replay.replay_answer, iter([1.0] * borderline)
+
+    def rounded(*arguments):
+        found = replay_answer(*arguments)
+        return with_fields(found, misses=[*found.misses, next(extra, 0.0)])
+
+    monkeypatch.setattr(replay, "replay_answer", rounded)
+    monkeypatch.setattr(replay, "label_faults", lambda *_: [])
+    found = prereg.verify(tiny_study, replay=10)
+    assert found.status("replay") == status and f"{borderline} of 10" in detail(found, "replay")
+
+
 def test_a_record_that_departs_from_the_lock_is_found(prepared):
     _, recorded, fresh, ruled = prepared
     dose = recorded.dose
