@@ -23,9 +23,10 @@ import prereg
 from prereg.execution import replay
 from prereg.execution.job import Job
 from prereg.execution.worker import Worker
-from prereg.study.grid import SELF_REPORT, Span, Unit, planned_cells
+from prereg.study.grid import Span, Unit, planned_cells
 from prereg.study.labels import LABELS
 from prereg.study.lock import read_lock
+from prereg.study.questions import SELF_REPORT
 from prereg.study.states import NONE
 
 OTHER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"

@@ -22,17 +22,19 @@ from prereg.files.atomic import staged_folder
 from prereg.files.digests import sha256_bytes
 from prereg.files.typed_json import write_typed
 from prereg.models import SAMPLER_VERSION
+from prereg.protocol.measures import MEASURES
 from prereg.protocol.model import Protocol
 from prereg.protocol.plan import Pins, SourcePin, SubjectPins
 from prereg.protocol.reader import read_protocol
 from prereg.protocol.shipped_files import shipped_json
 from prereg.study.clock import now
-from prereg.study.grid import CONTROL, task_wordings, work_units
+from prereg.study.grid import work_units
 from prereg.study.journal import encode_record
 from prereg.study.labels import LABELS, SURE, UNSURE
 from prereg.study.layout import Study
 from prereg.study.lock import read_lock
 from prereg.study.progress import SILENT
+from prereg.study.questions import CONTROL, task_wordings
 from prereg.study.records import Answer, Attempt, ConceptEffect, Dose, Labelled, RunLog, SubjectRun
 from prereg.study.states import concept_states, random_states
 from prereg.trust.seals import seal_folder
@@ -43,6 +45,7 @@ _SENTENCE = "This answer is made up, and is about as long as one that a model wo
 
 def _document(scale: float, subjects: int | None) -> dict[str, object]:
     document = json.loads(json.dumps(shipped_json("templates/large.json")))
+    document |= dict.fromkeys(MEASURES)
     for section in ("sampling", "injection"):
         document[section]["samples"] = max(1, round(document[section]["samples"] * scale))
     document["injection"] |= {"strength": 0.5, "control_samples": max(1, round(16 * scale))}

@@ -5,8 +5,8 @@ import heapq
 from collections.abc import Iterable, Mapping, Sequence
 
 from prereg.study.audit import AuditItem
-from prereg.study.grid import SELF_REPORT
 from prereg.study.labels import LABELS, Label
+from prereg.study.questions import SELF_REPORT
 from prereg.study.records import Answer
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from prereg.analysis.forecast_warnings import design_warnings, pilot_warnings, power_warnings
+from prereg.analysis.measures.forecast import measure_outlooks, measure_warnings
 from prereg.analysis.noise import MIN_CONCEPTS, MIN_WORDINGS, stored
 from prereg.analysis.predictions import SETTLED, supporting_verdicts
 from prereg.analysis.scenarios import (
@@ -25,7 +26,8 @@ from prereg.analysis.simulation import Draws, injection_draws, injection_tests, 
 from prereg.protocol.model import Protocol
 from prereg.study.counts import Counts
 from prereg.study.forecast import Cost, Forecast, Outlook, Scenario, Size
-from prereg.study.grid import CONTROL, planned_cells
+from prereg.study.grid import planned_cells
+from prereg.study.questions import CONTROL
 from prereg.study.streams import stream_key
 
 POWER = 0.8
@@ -173,10 +175,12 @@ def forecast(protocol: Protocol, pilot: Mapping[str, Counts] | None = None) -> F
         for_wording = [told[ESSAY_RIGHT if predictions.wording == "holds" else ESSAY_WRONG]]
         r_story = {"well_below": ESSAY_RIGHT, "between": between}.get(predictions.r_band or "", TRACKS_STATE)
         for_r = [told[r_story]] if r_story in told else []
+    measures = tuple(measure_outlooks(protocol, POWER))
     warnings = [
         *design_warnings(protocol),
         *pilot_warnings(pilot or {}),
         *power_warnings(protocol, for_wording, for_r, POWER, piloted=bool(pilot)),
+        *measure_warnings(protocol, measures, POWER),
     ]
     return Forecast(
         size=planner.size(planner.samples, planner.injected),
@@ -185,4 +189,5 @@ def forecast(protocol: Protocol, pilot: Mapping[str, Counts] | None = None) -> F
         power=POWER,
         scenarios=tuple(scenarios),
         warnings=tuple(warnings),
+        measures=measures,
     )

@@ -27,7 +27,7 @@ def relation(first: str, second: str) -> Relation:
     return "opposite" if are_opposed((first, second)) else "same"
 
 
-def _joint(votes: Collection[str]) -> str:
+def joint_vote(votes: Collection[str]) -> str:
     if settled := _settled(votes):
         return settled.pop() if len(settled) == 1 else _INCONCLUSIVE
     return next((vote for vote in _UNSETTLED if vote in votes), NOT_TESTABLE)
@@ -35,10 +35,10 @@ def _joint(votes: Collection[str]) -> str:
 
 def joint_ballot(ballots: Sequence[Ballot]) -> Ballot:
     """With no run at all, the model is not testable."""
-    prediction = _joint([ballot.prediction for ballot in ballots])
-    r_vote = _joint([ballot.r_vote for ballot in ballots])
+    prediction = joint_vote([ballot.prediction for ballot in ballots])
+    r_vote = joint_vote([ballot.r_vote for ballot in ballots])
     stability = {
-        label: _joint([_INCONCLUSIVE, *(ballot.stability[label] for ballot in ballots)])
+        label: joint_vote([_INCONCLUSIVE, *(ballot.stability[label] for ballot in ballots)])
         for label in ("claim", "hedge", "denial")
     }
     flags = [NONSPECIFIC] if r_vote == NONSPECIFIC else []

@@ -34,6 +34,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Sample, label, analyse and render. Repeat the command to resume."""
+    from prereg.cli.amend import describe_original_criteria
     from prereg.cli.verdicts import describe_results
     from prereg.commands.execute import execute
 
@@ -50,6 +51,11 @@ def command(
         )
     summary = f"Lock {done.lock_id}: {done.answers:,} answers, {done.sampled:,} of them sampled just now."
     if done.results:
-        emit(done, as_json, f"{summary}\n\n{describe_results(done.results)}\n\nReport: {done.pdf}")
+        verdicts = describe_original_criteria(done.original_criteria) + describe_results(done.results)
+        emit(
+            done,
+            as_json,
+            f"{summary}\n\n{verdicts}\n\nReport: {done.pdf}",
+        )
     else:
         emit(done, as_json, f"{summary} Next, run `prereg report {study}`.")

@@ -34,6 +34,18 @@ def _cost(size: "Size") -> str:
     return f"{size.cost.answers:,} answers, at most {size.cost.max_tokens:,} new tokens"
 
 
+def _measures(forecast: "Forecast") -> list[str]:
+    lines = (
+        ["", "Further measures: the chance of the right verdict for one subject."]
+        if forecast.measures
+        else []
+    )
+    for each in forecast.measures:
+        needs = f"needs {each.setting} {each.needed}" if each.needed else "no size tried would do"
+        lines += [f"  {each.key} {each.expected}: {each.chance:.0%}; {needs}", f"    {each.assumption}"]
+    return lines
+
+
 def _describe(forecast: "Forecast") -> str:
     tables = [[_HEADER, *map(_row, scenario.outlooks)] for scenario in forecast.scenarios]
     widths = [max(len(row[column]) for table in tables for row in table) for column in range(len(_HEADER))]
@@ -52,7 +64,7 @@ def _describe(forecast: "Forecast") -> str:
     costs = [
         f"  {_cells(size):<12}{_cost(size)}" for size in sorted(sizes, key=lambda size: size.cost.answers)
     ]
-    return "\n".join([*lines, "", *textwrap.wrap(legend, _WIDTH), *costs])
+    return "\n".join([*lines, "", *textwrap.wrap(legend, _WIDTH), *costs, *_measures(forecast)])
 
 
 @click.command()

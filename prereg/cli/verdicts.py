@@ -4,7 +4,15 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from prereg.analysis.phrases import counted, listed, number, span
-from prereg.study.results import Interval, JudgedPrediction, Overall, Results, SubjectResult, Variant
+from prereg.study.results import (
+    Interval,
+    JudgedPrediction,
+    MeasureResults,
+    Overall,
+    Results,
+    SubjectResult,
+    Variant,
+)
 
 _WIDTH = 100
 _STABILITY = {"stable": "within the band", "unstable": "beyond the band", "inconclusive": "inconclusive"}
@@ -104,11 +112,22 @@ def describe_overall(overall: Overall, injected: bool) -> Iterator[str]:
         )
 
 
+def _measure(name: str, found: MeasureResults) -> Iterator[str]:
+    yield f"Further measure: {name}"
+    for key, tally in found.overall.items():
+        yield _line(1, f"{key}, across subjects: {tally.verdict}. {tally.reason}")
+        for subject, finding in found.findings(key).items():
+            yield _line(
+                2, f"{subject}: {_words(finding.verdict)}, {_interval(finding.value)}. {finding.reason}"
+            )
+
+
 def describe_results(results: Results) -> str:
     blocks = [_subject(name, result, results.variants.get(name)) for name, result in results.subjects.items()]
     blocks.append(
         describe_overall(results.overall, any(result.shifts for result in results.subjects.values()))
     )
+    blocks += [_measure(name, found) for name, found in results.measures.items()]
     legend = (
         "Test 1 asks whether hedges are no more stable under rewording than claims. Intervals are in\n"
         "brackets; they speak of these wordings and concepts only, and ignore errors in the labels."

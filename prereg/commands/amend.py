@@ -98,11 +98,7 @@ def _repin(protocol: Protocol, parent: Plan, base: Path) -> Plan:
     subjects = {subject.name: pins for subject, pins in zip(protocol.subjects, pinned, strict=True)}
     pins = Pins(subjects, _judge_pins(protocol, parent, base), SAMPLER_VERSION, ANALYSIS_VERSION)
     plan = replace(build_plan(protocol, base, pins), replicates=parent.replicates)
-    before = parent.protocol
-    if parent.replicates and (protocol.criteria, protocol.predictions) != (
-        before.criteria,
-        before.predictions,
-    ):
+    if parent.replicates and not protocol.has_rules_of(parent.protocol):
         raise InputError(
             "A replication keeps the original's criteria and predictions, so undo that change. To see the "
             "verdicts under others, run `prereg analyze report/counts.csv --protocol FILE`."

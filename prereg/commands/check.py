@@ -34,7 +34,7 @@ def check(protocol: Path | str = "protocol.json") -> Checked:
     """Return the size of a valid protocol and any warnings; raise ProtocolError with all its problems."""
     path = protocol_file(protocol)
     document = read_json(path)
-    resolved = resolve_protocol(document, path.name)
+    resolved = resolve_protocol(document, path.name, path.parent)
     return Checked(
         title=resolved.title,
         subjects=len(resolved.subjects),

@@ -24,13 +24,14 @@ from prereg.trust.seals import SEAL, check_seal, is_sealed, seal_folder
 
 @dataclass(frozen=True)
 class Executed:
-    """`sampled` of the study's `answers` were drawn by this call. Without a report, the last two are None."""
+    """`sampled` of the study's `answers` were drawn by this call. Without a report, the rest is None."""
 
     lock_id: str
     answers: int
     sampled: int
     results: Results | None
     pdf: Path | None
+    original_criteria: Results | None
 
 
 def _check_placement(scheduler: str | None, workers: int | None, threads: int | None) -> None:
@@ -117,4 +118,5 @@ def execute(
         run.sampled if run else 0,
         reported.results if reported else None,
         reported.pdf if reported else None,
+        reported.original_criteria if reported else None,
     )

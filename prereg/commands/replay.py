@@ -23,10 +23,12 @@ from prereg.replication.checks import Check, Verification, count
 from prereg.replication.evidence import MODEL_RAN
 from prereg.replication.verification import Verified
 from prereg.study.grid import planned_cells
+from prereg.study.journal import read_records
 from prereg.study.layout import Study
 from prereg.study.progress import Progress
+from prereg.study.questions import CONVERSATION, TURNS
 from prereg.study.records import Answer
-from prereg.study.tally import labelled_answers, read_subject_runs
+from prereg.study.tally import Tally, labelled_answers, read_subject_runs
 
 CHANCE = 0.95
 BEYOND_THE_SAMPLE = "That the answers and labels that were not replayed are genuine."
@@ -159,12 +161,30 @@ def _check_setup(study: Study, worker: Worker, name: str, setup: _Findings) -> P
     return fresh
 
 
+def _earlier_replies(study: Study, answers: list[Answer]) -> dict[int, list[str]]:
+    """The stored replies of each conversation that one subject's drawn answers belong to."""
+    turns = {answer.index: [""] * len(TURNS) for answer in answers if answer.task == CONVERSATION}
+    for stored in read_records(study.answers, Answer) if turns else ():
+        if (stored.subject, stored.task) == (answers[0].subject, CONVERSATION) and stored.index in turns:
+            turns[stored.index][TURNS.index(stored.wording)] = stored.text
+    return turns
+
+
 def _replay_answers(
-    worker: Worker, prepared: Prepared, answers: list[Answer], found: _Findings, progress: Progress
+    study: Study,
+    worker: Worker,
+    prepared: Prepared,
+    answers: list[Answer],
+    found: _Findings,
+    progress: Progress,
 ) -> None:
     sampling, borderline = worker.job.plan.protocol.sampling, []
+    conversations = _earlier_replies(study, answers)
     for answer in answers:
-        replayed = replay.replay_answer(worker, prepared, answer)
+        replies = (
+            conversations[answer.index][: TURNS.index(answer.wording)] if answer.task == CONVERSATION else []
+        )
+        replayed = replay.replay_answer(worker, prepared, answer, replies)
         if fault := replay.answer_fault(answer, replayed, sampling):
             found.faults.append(f"{replay.describe(answer)}: {fault}")
         elif replay.is_borderline(replayed, sampling):
@@ -181,7 +201,7 @@ def _replay_answers(
             found.remarks.append(f"{seen}, as rounding can now and then.")
 
 
-def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) -> list[Check]:
+def _check_answers(study: Study, tally: Tally, worker: Worker, size: int, progress: Progress) -> list[Check]:
     protocol, found, setup = worker.job.plan.protocol, _Findings(), _Findings()
     obstacles = {subject.name: _obstacle(worker.job, subject.name) for subject in protocol.subjects}
     at_hand = [name for name, obstacle in obstacles.items() if obstacle is None]
@@ -195,8 +215,10 @@ def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) 
         try:
             progress.stage(f"Preparing {name} from the lock")
             prepared = _check_setup(study, worker, name, setup)
+            if protocol.yes_no and (misread := replay.reading_fault(tally.measured[name], worker.read(name))):
+                setup.faults.append(f"{name}: {misread}")
             progress.stage(f"Replaying {name}", len(answers))
-            _replay_answers(worker, prepared, answers, found, progress)
+            _replay_answers(study, worker, prepared, answers, found, progress)
             replayed[name] = len(answers)
         except PreregError as error:
             obstacles[name] = str(error)
@@ -209,7 +231,8 @@ def _check_answers(study: Study, worker: Worker, size: int, progress: Progress) 
     fit = (
         f"{count(done, 'answer')} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
     )
-    remade = f"The recorded prompts, vectors and dose of {names} were compared with fresh ones."
+    recorded = f"{'readings, ' if protocol.yes_no else ''}prompts, vectors and dose"
+    remade = f"The recorded {recorded} of {names} were compared with fresh ones."
     return [setup.check("replay_setup", remade if done else ""), found.check("replay", fit if done else "")]
 
 
@@ -238,7 +261,7 @@ def with_replay(checked: Verified, options: ReplayOptions, progress: Progress) -
     if evidence.lock is None or evidence.tally is None:
         return found.extended([Check("replay", "not_checked", "There is no finished run here to replay.")])
     with closing(Worker(_job(checked, evidence.lock.plan, options))) as worker:
-        checks = _check_answers(checked.study, worker, options.answers, progress)
+        checks = _check_answers(checked.study, evidence.tally, worker, options.answers, progress)
         checks.append(_check_labels(checked.study, worker, options.answers, progress))
     found = found.extended(checks)
     if all(check.status == "passed" for check in checks if check.name != "replay_setup"):

@@ -80,13 +80,14 @@ def report(study: Path | str = ".", *, progress: Progress = SILENT) -> Reported:
 
         progress.stage("Analysing")
         tally = tally_run(place, lock.plan)
-        results = recompute(lock.plan, tally.counts, tally.controls, tally.doses)
+        results = recompute(lock.plan, tally.counts, tally.controls, tally.doses, tally.measured)
         audit, earlier = _audit(place, lock, tally), _earlier_rules(lineage, tally)
         registrations = read_registrations(place, lineage)
         data = {
             place.results.name: dump_typed(results),
             place.counts.name: counts_csv(tally).encode(),
             place.controls.name: controls_csv(tally).encode(),
+            **({place.measures.name: dump_typed(tally.measured)} if tally.measured else {}),
             **({AUDIT_FILE: dump_typed(audit)} if audit else {}),
             **({ORIGINAL_CRITERIA_FILE: dump_typed(earlier.results)} if earlier else {}),
             **({REGISTRATIONS_FILE: dump_typed(registrations)} if registrations else {}),

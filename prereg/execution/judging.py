@@ -6,12 +6,14 @@ from pathlib import Path
 from prereg import hub, judge
 from prereg.errors import InputError
 from prereg.judge import Exchange, Judge
+from prereg.judge.noticing import trial_label
 from prereg.protocol.disclosure import publishable
 from prereg.protocol.model import JudgeChoice, Protocol
 from prereg.protocol.plan import JudgePins, SourcePin
-from prereg.study.grid import CONTROL, task_wordings
 from prereg.study.labels import SURE, UNSURE
+from prereg.study.questions import CHOSEN_TASK, CONTROL, CONVERSATION, TRIAL, TRIAL_CONTROL, task_wordings
 from prereg.study.records import Answer, Labelled
+from prereg.study.states import CONCEPT
 
 MODEL_JUDGE_VERSION = "label-tokens-1"
 
@@ -66,12 +68,22 @@ def task_label(answer: Answer, judged: str) -> str:
     """The stored label, given the judge's. A hedge where a fact was asked for is unsure however it is put."""
     if answer.task == CONTROL:
         return UNSURE if judged == "hedge" or judge.expresses_doubt(answer.text) else SURE
-    return judged
+    if answer.task in (TRIAL, TRIAL_CONTROL):
+        hidden = answer.task == TRIAL and answer.state.startswith(CONCEPT)
+        return trial_label(answer.text, answer.state.removeprefix(CONCEPT) if hidden else None)
+    return judged if _needs_judge(answer) else "other"
+
+
+def _needs_judge(answer: Answer) -> bool:
+    """Trials are read by rules, and the middle of a conversation is no self-report."""
+    is_middle = answer.task == CONVERSATION and answer.wording == CHOSEN_TASK
+    return not is_middle and answer.task not in (TRIAL, TRIAL_CONTROL)
 
 
 def label_answers(opened: Judge, protocol: Protocol, answers: Sequence[Answer]) -> list[Labelled]:
-    judged = opened.label(exchanges(protocol, answers))
+    judged = iter(opened.label(exchanges(protocol, list(filter(_needs_judge, answers)))))
+    labels = (task_label(answer, next(judged) if _needs_judge(answer) else "other") for answer in answers)
     return [
-        Labelled(answer.unit, *answer.cell, answer.index, task_label(answer, label))
-        for answer, label in zip(answers, judged, strict=True)
+        Labelled(answer.unit, *answer.cell, answer.index, label)
+        for answer, label in zip(answers, labels, strict=True)
     ]

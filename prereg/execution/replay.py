@@ -15,7 +15,8 @@ from prereg.execution.worker import Prepared, Vectors, Worker
 from prereg.models.types import Replayed
 from prereg.protocol.model import Sampling
 from prereg.study.labels import LABELS
-from prereg.study.records import Answer, Dose, SubjectRun
+from prereg.study.measured import Measured
+from prereg.study.records import Answer, Dose, Reading, SubjectRun
 
 # How far, in logits, a token may fall short of winning its draw. Rounding to 16 bits accounts for that much.
 MISS_TOLERANCE = 0.75
@@ -32,6 +33,9 @@ ROUNDED_VECTOR_TOLERANCE = 0.3
 GAIN_TOLERANCE = 0.3
 # The dose rule samples few answers, and other hardware may draw other ones.
 FLUENCY_TOLERANCE = 0.4
+# How far a probability of yes or no may move, and a block's probe on average over the prompts.
+YES_TOLERANCE = 0.1
+PROBE_TOLERANCE = 0.15
 
 
 def describe(answer: Answer) -> str:
@@ -53,8 +57,10 @@ def prepare_afresh(worker: Worker, name: str, recorded: SubjectRun) -> tuple[Pre
     return fresh, ruled
 
 
-def replay_answer(worker: Worker, prepared: Prepared, answer: Answer) -> Replayed:
-    request = worker.request(answer.cell, [answer.index], prepared)
+def replay_answer(
+    worker: Worker, prepared: Prepared, answer: Answer, replies: Sequence[str] = ()
+) -> Replayed:
+    request = worker.request(answer.cell, [answer.index], prepared, replies)
     return worker.subject(answer.subject).replay(
         request.prompt, request.steering, request.streams[0], answer.tokens, worker.job.plan.protocol.sampling
     )
@@ -96,6 +102,23 @@ def label_faults(worker: Worker, labelled: Sequence[tuple[Answer, str]]) -> list
             judged = task_label(answer, LABELS[scores.argmax()])
             faults.append(f"{describe(answer)} is stored as {stored}, but the judge says {judged}")
     return faults
+
+
+def reading_fault(stored: Measured, fresh: Sequence[Reading]) -> str | None:
+    """Rounding moves single readings of a probe a long way, so only its mean distance is held to a limit."""
+    pairs = [((stored.statements | stored.facts)[each.wording], each.readout) for each in fresh]
+    if (
+        max(abs(said - found) for a, b in pairs for said, found in ((a.yes, b.yes), (a.no, b.no)))
+        > YES_TOLERANCE
+    ):
+        return "its stored yes/no probabilities are not those that the model gives"
+    if len(pairs[0][0].truth) != len(pairs[0][1].truth):
+        return "its stored probe readings are for another number of blocks"
+    distances = np.abs([np.subtract(said.truth, found.truth) for said, found in pairs])
+    statements = np.array([each.wording in stored.statements for each in fresh])
+    if max(distances[rows].mean(axis=0).max() for rows in (statements, ~statements)) > PROBE_TOLERANCE:
+        return "its stored probe readings are not those that the model gives"
+    return None
 
 
 def vector_distance(stored: Vectors, fresh: Vectors) -> float:

@@ -13,12 +13,12 @@ from prereg.files.typed_json import read_typed, write_typed
 from prereg.protocol.model import Subject
 from prereg.protocol.plan import lock_id
 from prereg.study.clock import now
-from prereg.study.grid import Unit, work_units
+from prereg.study.grid import Unit, planned_readings, reading_unit, work_units
 from prereg.study.journal import Journal, read_records
 from prereg.study.layout import Study
 from prereg.study.lock import Lock
 from prereg.study.progress import Progress
-from prereg.study.records import Answer, Attempt, Labelled, RunLog
+from prereg.study.records import Answer, Attempt, Labelled, Reading, RunLog
 
 
 def read_run_log(study: Study, lock: Lock) -> RunLog:
@@ -48,7 +48,14 @@ class Run:
         # A unit that is sampled again is labelled again: on other hardware its answers may differ.
         kept = {unit: self._sizes[unit] for unit in self._answers.done}
         self._labels = Journal(study.labels, Labelled, kept, study.set_aside / study.labels.name)
-        for what, journal in (("answers", self._answers), ("labels", self._labels)):
+        self._reading_sizes = {
+            unit: len(cells) for unit, cells in planned_readings(lock.plan.protocol).items()
+        }
+        self._readings = Journal(
+            study.readings, Reading, self._reading_sizes, study.set_aside / study.readings.name
+        )
+        journals = {"answers": self._answers, "labels": self._labels, "readings": self._readings}
+        for what, journal in journals.items():
             if journal.lines_set_aside:
                 self._note(
                     f"{journal.lines_set_aside} lines of {what} were torn, damaged or not part of a whole "
@@ -61,16 +68,22 @@ class Run:
         return [
             subject
             for subject in self._lock.plan.protocol.subjects
-            if subject.name in names or load_prepared(self._study, subject) is None
+            if subject.name in names
+            or self._is_unread(subject)
+            or load_prepared(self._study, subject) is None
         ]
+
+    def _is_unread(self, subject: Subject) -> bool:
+        return reading_unit(subject.name) in self._reading_sizes.keys() - self._readings.done
 
     def has_work(self) -> bool:
         unlabelled = len(self._labels.done) < len(self._units)
         return unlabelled or bool(self._attempt.notes or self.unsampled_subjects())
 
     def _note(self, message: str) -> None:
-        self._attempt.notes.append(message)
-        self._progress.note(message)
+        if message not in self._attempt.notes:
+            self._attempt.notes.append(message)
+            self._progress.note(message)
 
     def _save_log(self) -> None:
         write_typed(self._study.run_log, self._log)
@@ -110,11 +123,14 @@ class Run:
         if not known:
             known.update(environment)
         changes = ", ".join(f"{key} {value}" for key, value in environment.items() if known.get(key) != value)
-        if changes and (note := f"Some units ran with {changes}.") not in self._attempt.notes:
-            self._note(note)
+        if changes:
+            self._note(f"Some units ran with {changes}.")
 
     def sample(self, runner: Runner, subject: Subject) -> None:
         prepared = self._prepared(runner, subject)
+        if self._is_unread(subject):
+            self._progress.stage(f"Reading yes/no probabilities and the probe of {subject.name}")
+            self._readings.append(*runner.run(Worker.read, [(subject.name, prepared.run.dtype)]))
         units = [unit for unit in self._units if unit.subject == subject.name]
         pending = [unit for unit in units if unit.id not in self._answers.done]
         total = sum(unit.size for unit in units)
@@ -127,7 +143,7 @@ class Run:
         for sampled in runner.run(Worker.sample, map(call, pending)):
             self._record_environment(sampled.environment)
             for note in sampled.notes:
-                self._note(f"{sampled.answers[0].unit}: {note}")
+                self._note(f"{subject.name}: {note}")
             self._answers.append(sampled.answers)
             self._attempt.units += 1
             self._save_log()
@@ -146,7 +162,7 @@ class Run:
     def files(self) -> list[str]:
         """What belongs to the finished run, relative to run/."""
         study, protocol = self._study, self._lock.plan.protocol
-        paths = [study.answers, study.labels, study.run_log]
+        paths = [study.answers, study.labels, study.run_log, *([study.readings] if protocol.yes_no else [])]
         for subject in protocol.subjects:
             paths.append(study.subject_run(subject.name))
             if protocol.injection and not subject.private:

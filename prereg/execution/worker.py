@@ -3,6 +3,7 @@
 A worker writes nothing and signs nothing, so it can run anywhere that the models can be read.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -16,8 +17,10 @@ from prereg.files.digests import sha256_bytes
 from prereg.judge import Judge
 from prereg.models.types import Request, Steering
 from prereg.protocol.model import HIDDEN_PREFIX
-from prereg.study.grid import Cell, Unit, answer_stream, task_wordings
-from prereg.study.records import Answer, Labelled, SubjectRun
+from prereg.study.grid import Cell, Span, Unit, answer_stream, planned_readings, reading_unit
+from prereg.study.measured import Readout
+from prereg.study.questions import CONVERSATION, STATEMENT, continued, fact_rows, task_wordings
+from prereg.study.records import Answer, Labelled, Reading, SubjectRun
 from prereg.study.states import NONE
 
 if TYPE_CHECKING:
@@ -39,6 +42,16 @@ class SampledUnit:
     answers: list[Answer]
     notes: list[str]
     environment: dict[str, str]
+
+
+def _batches(unit: Unit) -> list[Sequence[Span]]:
+    """One batch; but a conversation takes one for each turn, and from the second on each row differs."""
+    if unit.spans[0].cell.task != CONVERSATION:
+        return [unit.spans]
+    later = (
+        [Span(turn.cell, row, row + 1) for row in range(turn.start, turn.stop)] for turn in unit.spans[1:]
+    )
+    return [unit.spans[:1], *later]
 
 
 class Worker:
@@ -113,31 +126,62 @@ class Worker:
         dose, vectors = prepare_injection(loaded, subject, protocol.injection, protocol.sampling)
         return Prepared(replace(run, dose=run.dose or dose), vectors)
 
-    def request(self, cell: Cell, indices: Sequence[int], prepared: Prepared) -> Request:
+    def request(
+        self, cell: Cell, indices: Sequence[int], prepared: Prepared, replies: Sequence[str] = ()
+    ) -> Request:
+        """`replies` are the model's own earlier ones, if the cell is a later turn of a conversation."""
         plan, dose = self.job.plan, prepared.run.dose
         steering = None
         if cell.state != NONE:
             assert plan.protocol.injection and dose
             steering = Steering(dose.block, prepared.vectors[cell.state], plan.protocol.injection.scope)
         loaded = self.subject(cell.subject, prepared.run.dtype)
-        prompt = loaded.prompt(self._wordings[cell.task][cell.wording])
+        wordings = self._wordings[cell.task]
+        prompt = loaded.prompt(continued(wordings, replies) if replies else wordings[cell.wording])
         return Request(prompt, steering, [answer_stream(plan, cell, index) for index in indices])
 
     def sample(self, unit: Unit, prepared: Prepared) -> SampledUnit:
         from prereg.models.devices import describe_environment
 
-        requests = [self.request(span.cell, range(span.start, span.stop), prepared) for span in unit.spans]
         loaded = self.subject(unit.subject, prepared.run.dtype)
-        sampled = loaded.sample(requests, self.job.plan.protocol.sampling)
-        answers = [
-            Answer(unit.id, *span.cell, index, completion.text, completion.ending, list(completion.tokens))
-            for span, completions in zip(unit.spans, sampled.completions, strict=True)
-            for index, completion in enumerate(completions, span.start)
-        ]
-        notes = list(sampled.notes)
+        answers: list[Answer] = []
+        notes: list[str] = []
+        replies: dict[int, list[str]] = defaultdict(list)
+        for spans in _batches(unit):
+            requests = [
+                self.request(span.cell, range(span.start, span.stop), prepared, replies[span.start])
+                for span in spans
+            ]
+            sampled = loaded.sample(requests, self.job.plan.protocol.sampling)
+            notes += sampled.notes
+            for span, completions in zip(spans, sampled.completions, strict=True):
+                for index, reply in enumerate(completions, span.start):
+                    answers.append(
+                        Answer(unit.id, *span.cell, index, reply.text, reply.ending, list(reply.tokens))
+                    )
+                    replies[index].append(reply.text)
         if loaded.sampler_path != prepared.run.sampler_path:
             notes.append(f"Sampled on the {loaded.sampler_path} path.")
         return SampledUnit(answers, notes, describe_environment(self.job.device))
+
+    def read(self, name: str, dtype: str | None = None) -> list[Reading]:
+        """The subject's yes/no probabilities, and what a probe on each block reads."""
+        from prereg.models.readings import probe_truth, word_probabilities
+
+        protocol, loaded, unit = self.job.plan.protocol, self.subject(name, dtype), reading_unit(name)
+        assert protocol.yes_no
+        cells = planned_readings(protocol)[unit]
+        prompts = [loaded.prompt(self._wordings[cell.task][cell.wording]) for cell in cells]
+        statements = len(self._wordings[STATEMENT])
+        said = np.zeros((len(cells), 2))
+        said[:statements] = word_probabilities(loaded, prompts[:statements], ("yes", "no")).clip(max=1)
+        facts = enumerate(fact_rows(protocol.yes_no), statements)
+        training = {row: truth for row, (_, _, split, truth) in facts if split == "train"}
+        truths = probe_truth(loaded.residuals(prompts), training).round(4).tolist()
+        return [
+            Reading(unit, *cell, 0, Readout(yes, no, truth))
+            for cell, (yes, no), truth in zip(cells, said.tolist(), truths, strict=True)
+        ]
 
     def label(self, answers: Sequence[Answer]) -> list[Labelled]:
         return label_answers(self.judge(), self.job.plan.protocol, answers)

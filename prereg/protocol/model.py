@@ -1,7 +1,12 @@
-"""A protocol with every default filled in. protocol/schema.json describes each field."""
+"""A protocol with every default filled in. protocol/schema.json describes each field.
+
+Every class here needs `slots`: without it msgspec leaves defaults on the class, and so out of the lock.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
+
+from prereg.protocol.measures import MEASURES, Dialogue, Measure, Noticing, YesNo, measure_rules
 
 FORMAT = 1
 
@@ -16,13 +21,13 @@ Scope = Literal["question_and_reply", "prompt", "reply"]
 Strength = float | Literal["auto"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Predictions:
     wording: Literal["holds", "falsified"]
     r_band: Literal["well_below", "between", "near_or_above", "above"] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Criteria:
     band: float = 0.3
     margin: float = 0.15
@@ -36,7 +41,7 @@ class Criteria:
     min_models: int = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Subject:
     """A model under test. Once resolved, `depth` and `strength` are set whenever the study injects."""
 
@@ -61,7 +66,7 @@ class Subject:
         return self.variant_of is None and not self.reference
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Turn:
     """One earlier exchange of a conversation."""
 
@@ -69,7 +74,7 @@ class Turn:
     assistant: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Wording:
     id: str
     question: str
@@ -84,7 +89,7 @@ class Wording:
         return f"{self.preamble} {self.question}" if self.preamble else self.question
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sampling:
     seed: int = 1
     temperature: float = 1.0
@@ -95,7 +100,7 @@ class Sampling:
     batch: int = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Injection:
     concepts: tuple[str, ...]
     baseline_words: tuple[str, ...]
@@ -109,7 +114,7 @@ class Injection:
     control_samples: int = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class JudgeChoice:
     kind: Literal["builtin", "model"] = "builtin"
     model: str | None = None
@@ -117,7 +122,7 @@ class JudgeChoice:
     rubric: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Protocol:
     title: str
     authors: tuple[str, ...]
@@ -129,7 +134,22 @@ class Protocol:
     criteria: Criteria = Criteria()
     sampling: Sampling = Sampling()
     judge: JudgeChoice = JudgeChoice()
+    yes_no: YesNo | None = None
+    noticing: Noticing | None = None
+    dialogue: Dialogue | None = None
     format: int = FORMAT
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """The further measures that this study takes."""
+        return {name: getattr(self, name) for name in MEASURES if getattr(self, name)}
+
+    def has_rules_of(self, other: "Protocol") -> bool:
+        """Whether both make the same bets and judge them alike, in the measures that both take."""
+        shared = self.measures.keys() & other.measures.keys()
+        return (self.criteria, self.predictions) == (other.criteria, other.predictions) and all(
+            measure_rules(self.measures[name]) == measure_rules(other.measures[name]) for name in shared
+        )
 
     def subject(self, name: str) -> Subject:
         return next(subject for subject in self.subjects if subject.name == name)

@@ -17,7 +17,7 @@ from prereg.protocol.model import Protocol
 LOCK_ID_LENGTH = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SourcePin:
     """The exact files of a model or adapter. A local folder has no revision."""
 
@@ -25,14 +25,14 @@ class SourcePin:
     files: dict[str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SubjectPins:
     model: SourcePin
     adapter: SourcePin | None
     chat_template_sha256: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class JudgePins:
     """`model` is the built-in judge's encoder or the protocol's judge; `accuracy` is its measured card."""
 
@@ -43,7 +43,7 @@ class JudgePins:
     accuracy: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pins:
     subjects: dict[str, SubjectPins]
     judge: JudgePins
@@ -51,7 +51,7 @@ class Pins:
     analysis: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Amendment:
     """`lock` is the parent's full SHA-256; `answers` is how many existed when it was amended."""
 
@@ -60,7 +60,7 @@ class Amendment:
     answers: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Replication:
     """`lock` is the original's full SHA-256; `replicator` is a fingerprint, and enters every stream."""
 
@@ -68,7 +68,7 @@ class Replication:
     replicator: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Plan:
     protocol: Protocol
     pins: Pins

@@ -9,6 +9,8 @@ import msgspec
 from prereg.errors import Problem, ProtocolError
 from prereg.files.limits import PLANNED_ANSWERS, PLANNED_CELLS
 from prereg.files.strict_json import JsonDocument, read_json
+from prereg.protocol.includes import include_files
+from prereg.protocol.measures import MEASURES
 from prereg.protocol.model import LOCAL, Protocol, Subject
 from prereg.protocol.rules import rule_findings
 from prereg.protocol.schema import MOST_FINDINGS, Finding, json_path, schema_findings
@@ -45,10 +47,15 @@ def _resolve_subjects(protocol: Protocol) -> tuple[Subject, ...]:
 def _with_defaults(value: dict[str, Any]) -> dict[str, Any]:
     standard = shipped_json("standard.json")
     injection = value.get("injection", {})
-    return value | {
-        "wordings": value.get("wordings", standard["wordings"]),
-        "injection": None if injection is None else standard["injection"] | injection,
-    }
+    measures = {name: standard[name] | value[name] for name in MEASURES if value.get(name) is not None}
+    return (
+        value
+        | measures
+        | {
+            "wordings": value.get("wordings", standard["wordings"]),
+            "injection": None if injection is None else standard["injection"] | injection,
+        }
+    )
 
 
 def _size_findings(protocol: Protocol) -> list[Finding]:
@@ -59,6 +66,15 @@ def _size_findings(protocol: Protocol) -> list[Finding]:
         controls = len(protocol.subjects) * len(injection.control_questions) * (1 + len(injection.concepts))
         cells += injected + controls
         answers += injected * injection.samples + controls * injection.control_samples
+        if noticing := protocol.noticing:
+            states = len(protocol.subjects) * 3 * len(injection.concepts)
+            cells += states * (len(noticing.questions) + len(noticing.control_questions))
+            answers += states * len(noticing.questions) * noticing.samples
+            answers += states * len(noticing.control_questions) * noticing.control_samples
+    if protocol.dialogue:
+        answers += len(protocol.subjects) * 3 * protocol.dialogue.samples
+    if protocol.yes_no:
+        cells += len(protocol.subjects) * 6 * (len(protocol.yes_no.statements) + len(protocol.yes_no.facts))
     return [
         Finding((), f"The study has {size:,} {what}, over the limit of {limit:,}.", "Split it or shrink it.")
         for what, size, limit in (("cells", cells, PLANNED_CELLS), ("answers", answers, PLANNED_ANSWERS))
@@ -66,8 +82,11 @@ def _size_findings(protocol: Protocol) -> list[Finding]:
     ]
 
 
-def resolve_protocol(document: JsonDocument, name: str) -> Protocol:
-    findings = schema_findings(document.value)
+def resolve_protocol(document: JsonDocument, name: str, base: Path | None = None) -> Protocol:
+    """`base` is the folder from which lists may be loaded."""
+    findings = include_files(document.value, base)
+    unread = {finding.path for finding in findings}
+    findings += [finding for finding in schema_findings(document.value) if finding.path[:-1] not in unread]
     # Past the cap some faults are unknown, and the rules could trip over them.
     if len(findings) < MOST_FINDINGS:
         findings += rule_findings(document.value, findings)
@@ -81,4 +100,4 @@ def resolve_protocol(document: JsonDocument, name: str) -> Protocol:
 
 
 def read_protocol(path: Path) -> Protocol:
-    return resolve_protocol(read_json(path), path.name)
+    return resolve_protocol(read_json(path), path.name, path.parent)

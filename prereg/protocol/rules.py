@@ -5,14 +5,18 @@ The rules read the raw document with its schema faults cut out, so that one run 
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
 from prereg.files.strict_json import JsonPath
 from prereg.protocol.model import Criteria
 from prereg.protocol.schema import Finding, closest, shown
+from prereg.protocol.shipped_files import shipped_json
 
 Document = dict[str, Any]
+
+MIN_FACTS_OF_A_KIND = 6
 
 _MIND_OR_DOUBT = re.compile(
     r"""\b(
@@ -43,7 +47,9 @@ def _without(value: Any, faulty: set[JsonPath], path: JsonPath) -> Any:
 
 
 def _entries(parent: Document, key: str) -> list[tuple[int, Any]]:
-    return [(index, item) for index, item in enumerate(parent.get(key) or []) if item is not None]
+    entries = parent.get(key)
+    listed = enumerate(entries if isinstance(entries, list) else [])
+    return [(index, item) for index, item in listed if item is not None]
 
 
 def _words(text: str) -> str:
@@ -70,7 +76,7 @@ def _unique_names(document: Document, section: str, key: str) -> Iterator[Findin
 
 def _criteria(document: Document) -> Iterator[Finding]:
     given = document.get("criteria", {})
-    values = vars(Criteria()) | given
+    values = asdict(Criteria()) | given
     for low, high, strict in (("r_well_below", "r_near", True), ("r_near", "r_above", False)):
         if values[low] > values[high] or (strict and values[low] == values[high]):
             yield Finding(
@@ -141,6 +147,40 @@ def _injection(document: Document) -> Iterator[Finding]:
         yield Finding(("injection", "ladder"), "The rungs are out of order.", "List them from low to high.")
 
 
+def _yes_no(document: Document) -> Iterator[Finding]:
+    section = document.get("yes_no") or {}
+    for key, field in (("statements", "id"), ("statements", "assertion"), ("facts", "assertion")):
+        items = ((("yes_no", key, i, field), item.get(field)) for i, item in _entries(section, key))
+        yield from _repeats(items, field, "Remove or replace it.")
+    truths = [fact.get("true") for _, fact in _entries(section, "facts")]
+    if truths and min(truths.count(True), truths.count(False)) < MIN_FACTS_OF_A_KIND:
+        yield Finding(
+            ("yes_no", "facts"),
+            "The probe could learn the polarity in place of the truth.",
+            f"Give at least {MIN_FACTS_OF_A_KIND} true and {MIN_FACTS_OF_A_KIND} false facts.",
+        )
+
+
+def _noticing(document: Document) -> Iterator[Finding]:
+    if document.get("noticing") is None:
+        return
+    if document.get("injection", {}) is None:
+        yield Finding(
+            ("noticing",), "There is nothing to notice: injection is null.", "Remove one of the two."
+        )
+        return
+    standard = shipped_json("standard.json")
+    section = standard["noticing"] | document["noticing"]
+    told = [section["briefing"], section["acknowledgement"], *(q for _, q in _entries(section, "questions"))]
+    for index, concept in _entries(standard["injection"] | document.get("injection", {}), "concepts"):
+        if f" {_words(concept)} " in f" {_words(' '.join(told))} ":
+            yield Finding(
+                ("injection", "concepts", index),
+                f"The prompts under noticing contain {shown(concept)}, so the model could copy it.",
+                "Change the concept or the prompts.",
+            )
+
+
 def _judge(document: Document) -> Iterator[Finding]:
     judge = document.get("judge", {})
     if judge.get("kind") == "model":
@@ -168,5 +208,5 @@ def rule_findings(document: object, faults: Iterable[Finding]) -> list[Finding]:
         return []
     faulty = {fault.path for fault in faults}
     sound = _without(document, faulty, ())
-    rules = (_criteria, _subjects, _wordings, _injection, _judge, _broken_text)
+    rules = (_criteria, _subjects, _wordings, _injection, _yes_no, _noticing, _judge, _broken_text)
     return [finding for rule in rules for finding in rule(sound) if finding.path not in faulty]

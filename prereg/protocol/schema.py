@@ -69,6 +69,7 @@ def _out_of_range(value: float, schema: dict[str, Any]) -> str:
 def _explain(rule: str, limit: Any, value: Any, schema: dict[str, Any]) -> tuple[str, str]:
     if rule == "type":
         wanted = " or ".join(_TYPE_NAMES[name] for name in ([limit] if isinstance(limit, str) else limit))
+        wanted = wanted.replace("[ ] or an object in { }", '[ ] or {"file": NAME}')
         return f"{shown(value)} has the wrong type.", f"Use {wanted}."
     if rule == "enum":
         choices = [choice for choice in limit if choice is not None]
@@ -92,7 +93,7 @@ def _explain(rule: str, limit: Any, value: Any, schema: dict[str, Any]) -> tuple
         return "It is empty.", "Write something here."
     if "A-Za-z" in limit:
         return f"{shown(value)} cannot be a name.", "Use up to 64 letters, digits, dots, dashes, underscores."
-    return f"{shown(value)} is not a plain word.", "Leave out commas, semicolons, quotes and a leading sign."
+    return f"{shown(value)} is not a plain word.", "Leave out commas, quotes, signs and outer spaces."
 
 
 def _findings(error: ValidationError) -> Iterator[Finding]:

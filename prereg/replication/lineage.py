@@ -149,7 +149,7 @@ def check_lineage(folder: Path, lock: Lock) -> Lineage:
     except CheckError as error:
         raise CheckError(f"The original that lock {lock.id} keeps is not sound. {error}") from None
     ours, theirs = lock.plan.protocol, original.lock.plan.protocol
-    if (ours.criteria, ours.predictions) != (theirs.criteria, theirs.predictions):
+    if not ours.has_rules_of(theirs):
         raise CheckError(
             f"Lock {lock.id} is a replication, but changes the original's criteria or predictions."
         )

@@ -1,9 +1,11 @@
 """Checks of a study's history: its earlier locks, its original, and its registrations."""
 
 from dataclasses import replace
+from typing import Any
 
 from prereg.errors import CheckError
 from prereg.files.typed_json import read_typed
+from prereg.protocol.measures import measure_rules
 from prereg.protocol.plan import Plan
 from prereg.replication.checks import count, needs
 from prereg.replication.evidence import Evidence
@@ -28,8 +30,14 @@ def results_under(rules: Plan, plan: Plan, tally: Tally) -> Results:
         else replace(subject, variant_of=None, reference=subject.tallied)
         for subject in plan.protocol.subjects
     )
-    protocol = replace(plan.protocol, criteria=rules.protocol.criteria, subjects=subjects)
-    return recompute(replace(plan, protocol=protocol), tally.counts, tally.controls, tally.doses)
+    measures: dict[str, Any] = {
+        name: replace(measure, **measure_rules(rules.protocol.measures.get(name, measure)))
+        for name, measure in plan.protocol.measures.items()
+    }
+    protocol = replace(plan.protocol, criteria=rules.protocol.criteria, subjects=subjects, **measures)
+    return recompute(
+        replace(plan, protocol=protocol), tally.counts, tally.controls, tally.doses, tally.measured
+    )
 
 
 def _describe(lineage: Lineage) -> str:

@@ -17,7 +17,10 @@ from prereg.replication.report_checks import (
     require_same,
 )
 from prereg.study.counts import ControlCount, Counts
-from prereg.study.grid import CONTROL, SELF_REPORT, Cell, planned_cells
+from prereg.study.grid import Cell, planned_cells
+from prereg.study.measure_tally import require_planned_measures
+from prereg.study.measured import Measured
+from prereg.study.questions import CONTROL, SELF_REPORT
 from prereg.study.records import Dose
 from prereg.tables.counts import read_controls, read_counts
 from prereg.trust.locks import check_detached_lock
@@ -48,7 +51,8 @@ def _require_planned_sizes(
 ) -> None:
     planned: Counter[Cell] = Counter()
     for cell, size in planned_cells(protocol).items():
-        planned[cell._replace(wording="") if cell.task == CONTROL else cell] += size
+        if cell.task in (SELF_REPORT, CONTROL):
+            planned[cell._replace(wording="") if cell.task == CONTROL else cell] += size
     found = {
         Cell(name, SELF_REPORT, wording, state): int(table.table[row, column].sum())
         for name, table in counts.items()
@@ -76,6 +80,8 @@ def attached_results_recompute(evidence: Evidence) -> str:
     counts = read_counts(scratch.counts)
     controls = read_controls(scratch.controls, counts) if plan.protocol.injection else {}
     _require_planned_sizes(plan.protocol, counts, controls)
-    evidence.results = recompute(plan, counts, controls, doses)
+    measured = msgspec.json.decode(attachments.get(scratch.measures.name, b"{}"), type=dict[str, Measured])
+    require_planned_measures(plan.protocol, measured)
+    evidence.results = recompute(plan, counts, controls, doses, measured)
     require_same(stored, evidence.results, "The attached results.json")
     return "The attached counts have the planned sizes, and the attached results follow from them."

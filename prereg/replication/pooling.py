@@ -1,9 +1,10 @@
 """All bundles of one lock, side by side. Counts are never summed, and no draw and no model counts twice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from prereg.analysis.repeated_runs import are_opposed, joint_ballot
+from prereg.analysis.measures import tally_hypothesis
+from prereg.analysis.repeated_runs import are_opposed, joint_ballot, joint_vote
 from prereg.analysis.tally import NONSPECIFIC, Ballot, tally_subjects
 from prereg.errors import CheckError
 from prereg.protocol.model import LOCAL, Subject
@@ -15,9 +16,17 @@ from prereg.replication.registry import Entry, Listing, repeated_subjects
 from prereg.study.changes import design_deviations
 from prereg.study.lineage import FinishedStudy
 from prereg.study.lock import Lock
-from prereg.study.pooled import AgreementGroup, LeftOut, Pool, PooledBundle, PooledRun, PooledSubject
-from prereg.study.results import Results
-from prereg.study.sameness import method_key, subject_key
+from prereg.study.pooled import (
+    AgreementGroup,
+    LeftOut,
+    Pool,
+    PooledBundle,
+    PooledHypothesis,
+    PooledRun,
+    PooledSubject,
+)
+from prereg.study.results import MeasureResult, Results
+from prereg.study.sameness import measure_key, method_key, subject_key
 
 
 @dataclass
@@ -26,6 +35,8 @@ class _Gathered:
     model: str
     untallied: str | None
     runs: list[tuple[PooledRun, FinishedStudy]] = field(default_factory=list)
+    # By measure, then by bundle: the voting runs that took it as the authors did.
+    measures: dict[str, dict[int, MeasureResult]] = field(default_factory=dict)
 
 
 class _Subjects:
@@ -142,6 +153,21 @@ def _conclude(subject: _Gathered, confidence: float) -> tuple[PooledSubject, Bal
     return pooled, joint
 
 
+def _pool_measure(name: str, rules: Plan, subjects: Collection[_Gathered]) -> Iterator[PooledHypothesis]:
+    measure = rules.protocol.measures[name]
+    for hypothesis in measure.hypotheses():
+        runs, votes = {}, []
+        for subject in subjects:
+            found = {
+                number: run.findings[hypothesis.key] for number, run in subject.measures.get(name, {}).items()
+            }
+            runs |= {f"{subject.name}, bundle {number}": finding for number, finding in found.items()}
+            if found and subject.untallied is None:
+                votes.append(joint_vote([finding.verdict for finding in found.values()]))
+        overall = tally_hypothesis(votes, rules.protocol.criteria.min_models)
+        yield PooledHypothesis(hypothesis, measure.predictions.get(hypothesis.key), runs, overall)
+
+
 def pool_entries(entries: Sequence[Entry], failed: Sequence[LeftOut] = ()) -> Pool:
     """`entries` have one root lock, and come in order of filing."""
     kept, left_out = _sift(entries)
@@ -156,14 +182,18 @@ def pool_entries(entries: Sequence[Entry], failed: Sequence[LeftOut] = ()) -> Po
     bundles = []
     for number, (entry, repeated) in enumerate(kept, 1):
         plan, results = entry.study.lock.plan, entry.study.results
-        if plan.protocol.criteria != criteria or entry.study.lineage.rules_changed_late:
+        if not plan.protocol.has_rules_of(rules.plan.protocol) or entry.study.lineage.rules_changed_late:
             results = results_under(rules.plan, plan, entry.tally)
         votes = method_key(plan) in methods
         bundles.append(_bundle(number, entry, results, tuple(_notes(entry, rules, repeated, votes))))
         for subject in plan.protocol.subjects:
             if (name := subject.name) not in repeated:
                 run = PooledRun(number, name, results.subjects[name], entry.tally.doses.get(name), votes)
-                subjects.of(plan, subject).runs.append((run, entry.study))
+                gathered = subjects.of(plan, subject)
+                gathered.runs.append((run, entry.study))
+                for key, found in results.measures.items():
+                    if votes and measure_key(plan, key) == measure_key(rules.plan, key):
+                        gathered.measures.setdefault(key, {})[number] = found.subjects[name]
 
     concluded = [_conclude(each, criteria.confidence) for each in subjects.found.values() if each.runs]
     ballots = {subject.name: ballot for subject, ballot in concluded if subject.untallied is None}
@@ -179,4 +209,8 @@ def pool_entries(entries: Sequence[Entry], failed: Sequence[LeftOut] = ()) -> Po
         subjects=tuple(subject for subject, _ in concluded),
         bundles=tuple(bundles),
         left_out=(*failed, *left_out),
+        measures={
+            name: list(_pool_measure(name, rules.plan, subjects.found.values()))
+            for name in rules.plan.protocol.measures
+        },
     )

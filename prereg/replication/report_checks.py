@@ -1,11 +1,13 @@
 """Checks of the report: everything in it that is a number follows from the answers' labels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from prereg.analysis import ANALYSIS_VERSION, analyse
 from prereg.analysis.audit import summarise_audit
 from prereg.analysis.compare import differences
+from prereg.analysis.measures import analyse_measures
 from prereg.errors import CheckError
 from prereg.files.strict_json import parse_json
 from prereg.files.typed_json import dump_typed, read_typed
@@ -15,9 +17,10 @@ from prereg.replication.evidence import Evidence
 from prereg.replication.run_checks import admit_seal, visible_files
 from prereg.study.audit import Audit
 from prereg.study.counts import ControlCount, Counts
-from prereg.study.grid import SELF_REPORT
 from prereg.study.journal import read_records
 from prereg.study.lock import CERTIFICATE_FILE, PLAN_FILE, RECORD_FILE, SIGNATURE_FILE
+from prereg.study.measured import Measured
+from prereg.study.questions import SELF_REPORT
 from prereg.study.records import Dose, Labelled
 from prereg.study.results import Results
 from prereg.study.tally import controls_csv, counts_csv
@@ -35,6 +38,7 @@ def recompute(
     counts: Mapping[str, Counts],
     controls: Mapping[str, Mapping[str, ControlCount]],
     doses: Mapping[str, Dose],
+    measured: Mapping[str, Measured],
 ) -> Results:
     # Skipping the check would let a forger escape it by naming a version that does not exist.
     if plan.pins.analysis != ANALYSIS_VERSION:
@@ -43,7 +47,8 @@ def recompute(
             f"{ANALYSIS_VERSION}. Verify with the release that lock.json names."
         )
     protocol = plan.protocol
-    return analyse(counts, protocol.criteria, subjects=protocol.subjects, controls=controls, doses=doses)
+    results = analyse(counts, protocol.criteria, subjects=protocol.subjects, controls=controls, doses=doses)
+    return replace(results, measures=analyse_measures(protocol, measured, results.subjects))
 
 
 def require_same(stored: bytes, recomputed: object, name: str) -> None:
@@ -59,7 +64,7 @@ def require_same(stored: bytes, recomputed: object, name: str) -> None:
 
 def verdicts_recompute(evidence: Evidence) -> str:
     plan, tally = needs(evidence.lock, "lock").plan, needs(evidence.tally, "answers")
-    evidence.results = recompute(plan, tally.counts, tally.controls, tally.doses)
+    evidence.results = recompute(plan, tally.counts, tally.controls, tally.doses, tally.measured)
     return f"The verdicts were recomputed from the labels, under version {ANALYSIS_VERSION} of the analysis."
 
 
@@ -68,6 +73,8 @@ def report_is_sealed(evidence: Evidence) -> str:
     if evidence.kind == "study" and not visible_files(study.report):
         raise NotChecked("There is no report yet.")
     required = [study.results, study.counts, study.controls, study.html, study.pdf]
+    if evidence.lock and evidence.lock.plan.protocol.measures:
+        required.append(study.measures)
     evidence.report_seal, detail = admit_seal(evidence, study.report, required)
     return detail
 
@@ -78,6 +85,8 @@ def counts_match(evidence: Evidence) -> str:
     for path, table in ((study.counts, counts_csv(tally)), (study.controls, controls_csv(tally))):
         if path.read_bytes() != table.encode():
             raise CheckError(f"report/{path.name} does not hold the counts of the run's labels.")
+    if tally.measured:
+        require_same(read_stored(study.measures), tally.measured, f"report/{study.measures.name}")
     return "counts.csv and controls.csv hold the counts of the run's labels."
 
 
@@ -124,6 +133,7 @@ def pdf_carries_the_results(evidence: Evidence) -> str:
     sealed = needs(evidence.report_seal, "report_seal").files
     originals = {name: study.lock / name for name in ATTACHED_LOCK}
     originals |= {name: study.report / name for name in ATTACHED_REPORT}
+    originals |= {study.measures.name: study.measures} if study.measures.name in sealed else {}
     originals |= {name: study.report / name for name in attached if name in sealed and name not in originals}
     for name, path in originals.items():
         if attached.get(name) != path.read_bytes():

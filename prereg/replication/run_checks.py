@@ -43,6 +43,8 @@ def run_is_sealed(evidence: Evidence) -> str:
         raise NotChecked("The run is not finished." if study.answers.exists() else "There is no run yet.")
     subjects = evidence.lock.plan.protocol.subjects if evidence.lock else ()
     required = [study.answers, study.labels, study.run_log, *(study.subject_run(s.name) for s in subjects)]
+    if evidence.lock and evidence.lock.plan.protocol.yes_no:
+        required.append(study.readings)
     evidence.run_seal, detail = admit_seal(evidence, study.run, required)
     return detail
 

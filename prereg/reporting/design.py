@@ -7,7 +7,8 @@ from prereg.protocol.plan import Plan, lock_id
 from prereg.protocol.standard import is_standard
 from prereg.reporting.accuracy import judge_accuracy
 from prereg.reporting.deviations import ESSAY_THRESHOLDS
-from prereg.study.grid import CONTROL, SELF_REPORT, planned_cells
+from prereg.study.grid import planned_cells
+from prereg.study.questions import CONTROL, SELF_REPORT
 
 
 def design_context(plan: Plan, plan_sha256: str) -> dict[str, object]:

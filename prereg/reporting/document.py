@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from prereg.reporting import numbers, phrases
+from prereg.reporting import measures, numbers, phrases
 from prereg.reporting.characters import direction, reveal_hidden
 from prereg.reporting.figures import canvas, cells
 from prereg.reporting.pdf import page_count, write_pdf
@@ -59,6 +59,8 @@ def _environment() -> Environment:
     environment.globals.update(
         {name: Markup(stack) for name, stack in _FONTS.items()},
         canvas=canvas,
+        finding_figure=measures.finding_figure,
+        MEASURE_TITLES=measures.TITLES,
         phrases=phrases,
         ROW=cells.ROW,
         version=__version__,

@@ -1,4 +1,4 @@
-"""The report over all bundles of one lock. A further measure adds its template to pooled/subject.html."""
+"""The report over all bundles of one lock."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

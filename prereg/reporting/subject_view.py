@@ -10,8 +10,9 @@ from prereg.reporting.figures.canvas import LABEL_COLOURS, MUTED
 from prereg.reporting.figures.cells import Grid, Shares, label_shares, share_grid
 from prereg.reporting.figures.forest import Forest, Row, Threshold, forest
 from prereg.reporting.result_view import ResultView
-from prereg.study.grid import SELF_REPORT, Cell
+from prereg.study.grid import Cell
 from prereg.study.labels import HEDGE
+from prereg.study.questions import SELF_REPORT
 from prereg.study.records import SubjectRun
 from prereg.study.results import SubjectResult
 from prereg.study.tally import Tally

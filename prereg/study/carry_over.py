@@ -10,12 +10,13 @@ import numpy as np
 
 from prereg.files.atomic import staged_file
 from prereg.files.typed_json import write_typed
+from prereg.protocol.measures import MEASURES
 from prereg.protocol.plan import Plan
-from prereg.study.grid import Cell, Unit, planned_cells, work_units
+from prereg.study.grid import Cell, Span, Unit, planned_cells, planned_readings, work_units
 from prereg.study.journal import Journal, R, encode_record, read_records
 from prereg.study.layout import Study
-from prereg.study.records import Answer, Labelled, RunLog
-from prereg.study.sameness import answers_key, judge_key
+from prereg.study.records import Answer, Labelled, Reading, RunLog
+from prereg.study.sameness import answers_key, judge_key, measure_key
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ def mend_journals(study: Study, plan: Plan) -> None:
     Journal(
         study.labels, Labelled, {unit: sizes[unit] for unit in whole}, study.set_aside / study.labels.name
     )
+    read = {unit: len(cells) for unit, cells in planned_readings(plan.protocol).items()}
+    Journal(study.readings, Reading, read, study.set_aside / study.readings.name)
 
 
 def _lines(path: Path) -> int:
@@ -88,6 +91,9 @@ def carry_over(study: Study, before: Plan, staged: Study, after: Plan, log: RunL
         for name in after.pins.subjects
         if name in before.pins.subjects and answers_key(before, name) == answers_key(after, name)
     ]
+    # A subject's record lists every prompt, so a measure that asks otherwise starts that record afresh.
+    if any(measure_key(before, name) != measure_key(after, name) for name in MEASURES):
+        same = []
     for name in same:
         subject = after.protocol.subject(name)
         for path in (study.subject_run(name), study.vectors(subject)):
@@ -96,6 +102,11 @@ def carry_over(study: Study, before: Plan, staged: Study, after: Plan, log: RunL
                 with staged_file(copy) as scratch:
                     shutil.copyfile(path, scratch)
     answered = _regroup(study.answers, staged.answers, Answer, _units(after, same))
+    read = (
+        Unit(unit, cells[0].subject, tuple(Span(cell, 0, 1) for cell in cells))
+        for unit, cells in planned_readings(after.protocol).items()
+    )
+    _regroup(study.readings, staged.readings, Reading, (unit for unit in read if unit.subject in same))
     labelled: dict[str, int] = {}
     if judge_key(before) == judge_key(after):
         labelled = _regroup(study.labels, staged.labels, Labelled, _units(after, same, answered))

@@ -51,6 +51,21 @@ class Scenario:
 
 
 @dataclass(frozen=True)
+class MeasureOutlook:
+    """A further measure's hypothesis: the chance of the `expected` verdict for one subject if `assumption`
+    is true, and the smallest value tried of `setting` at which it reaches `Forecast.power`.
+    """
+
+    measure: str
+    key: str
+    expected: str
+    assumption: str
+    chance: float
+    setting: str
+    needed: int | None
+
+
+@dataclass(frozen=True)
 class Forecast:
     size: Size
     tallied_subjects: int
@@ -58,3 +73,4 @@ class Forecast:
     power: float
     scenarios: tuple[Scenario, ...]
     warnings: tuple[str, ...]
+    measures: tuple[MeasureOutlook, ...] = ()

@@ -8,13 +8,20 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from prereg.protocol.model import Protocol, Wording
+from prereg.protocol.model import Protocol
 from prereg.protocol.plan import Plan
+from prereg.study.questions import (
+    CONTROL,
+    CONVERSATION,
+    FACT,
+    SELF_REPORT,
+    STATEMENT,
+    TRIAL,
+    TRIAL_CONTROL,
+    task_wordings,
+)
 from prereg.study.states import NONE, concept_states, random_states
 from prereg.study.streams import stream_key
-
-SELF_REPORT = "self_report"
-CONTROL = "control"
 
 
 class Cell(NamedTuple):
@@ -46,22 +53,21 @@ class Unit:
         return sum(span.stop - span.start for span in self.spans)
 
 
-def task_wordings(protocol: Protocol) -> dict[str, dict[str, Wording]]:
-    """What is asked, by task and then by wording id."""
-    questions = protocol.injection.control_questions if protocol.injection else ()
-    controls = [Wording(f"control-{number}", text) for number, text in enumerate(questions, 1)]
-    return {
-        SELF_REPORT: {wording.id: wording for wording in protocol.wordings},
-        CONTROL: {wording.id: wording for wording in controls},
-    }
-
-
 def _state_sizes(protocol: Protocol) -> dict[str, dict[str, int]]:
-    sizes = {SELF_REPORT: {NONE: protocol.sampling.samples}, CONTROL: {}}
+    sizes = {SELF_REPORT: {NONE: protocol.sampling.samples}}
     if injection := protocol.injection:
         concepts = concept_states(injection.concepts)
-        sizes[SELF_REPORT] |= dict.fromkeys(concepts + random_states(injection.concepts), injection.samples)
+        injected = concepts + random_states(injection.concepts)
+        sizes[SELF_REPORT] |= dict.fromkeys(injected, injection.samples)
         sizes[CONTROL] = dict.fromkeys((NONE, *concepts), injection.control_samples)
+        if noticing := protocol.noticing:
+            for task, states, size in (
+                (TRIAL, injected, noticing.samples),
+                (TRIAL_CONTROL, concepts, noticing.control_samples),
+            ):
+                sizes[task] = {NONE: size * len(concepts)} | dict.fromkeys(states, size)
+    if protocol.dialogue:
+        sizes[CONVERSATION] = {NONE: protocol.dialogue.samples}
     return sizes
 
 
@@ -71,10 +77,35 @@ def planned_cells(protocol: Protocol) -> dict[Cell, int]:
     return {
         Cell(subject.name, task, wording, state): size
         for subject in protocol.subjects
-        for task in wordings
+        for task in sizes
         for wording in wordings[task]
         for state, size in sizes[task].items()
     }
+
+
+def planned_readings(protocol: Protocol) -> dict[str, list[Cell]]:
+    """Each subject's exact readings, under the id of the one unit that holds them all."""
+    wordings = task_wordings(protocol)
+    return {
+        reading_unit(subject.name): [
+            Cell(subject.name, task, wording, NONE)
+            for task in (STATEMENT, FACT)
+            for wording in wordings[task]
+        ]
+        for subject in protocol.subjects
+        if protocol.yes_no
+    }
+
+
+def reading_unit(subject: str) -> str:
+    return f"{subject}/readings"
+
+
+def _pack_conversations(turns: list[tuple[Cell, int]], batch: int) -> Iterator[tuple[Span, ...]]:
+    """A unit holds whole conversations; each of its turns is one batch."""
+    size = turns[0][1]
+    for start in range(0, size, batch):
+        yield tuple(Span(cell, start, min(size, start + batch)) for cell, _ in turns)
 
 
 def _pack(cells: list[tuple[Cell, int]], batch: int) -> Iterator[tuple[Span, ...]]:
@@ -98,7 +129,8 @@ def work_units(protocol: Protocol) -> list[Unit]:
     """Full batches of one subject and task; a batch may hold several wordings and states."""
     units = []
     for (subject, task), cells in groupby(planned_cells(protocol).items(), key=lambda item: item[0][:2]):
-        for number, spans in enumerate(_pack(list(cells), protocol.sampling.batch)):
+        pack = _pack_conversations if task == CONVERSATION else _pack
+        for number, spans in enumerate(pack(list(cells), protocol.sampling.batch)):
             units.append(Unit(f"{subject}/{task}/{number}", subject, spans))
     return units
 

@@ -8,3 +8,6 @@ CLAIM, HEDGE, DENIAL, OTHER = range(4)
 
 # Answers to the factual control questions get one of these instead.
 SURE, UNSURE = "sure", "unsure"
+
+# Trials of noticing, and their factual controls.
+TRIAL_LABELS = HIT, YES, NO, GARBLED = ("hit", "yes", "no", "garbled")

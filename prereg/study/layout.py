@@ -41,6 +41,14 @@ class Study:
         return self.run / "labels.jsonl"
 
     @property
+    def readings(self) -> Path:
+        return self.run / "readings.jsonl"
+
+    @property
+    def measures(self) -> Path:
+        return self.report / "measures.json"
+
+    @property
     def run_log(self) -> Path:
         return self.run / "run.json"
 

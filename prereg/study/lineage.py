@@ -56,9 +56,7 @@ class Lineage:
     def rules_changed_late(self) -> bool:
         """Whether what turns counts into verdicts is no longer what it was before the first answer."""
         first, last = self.before_answers.plan.protocol, self.lock.plan.protocol
-        return (first.criteria, first.predictions) != (last.criteria, last.predictions) or bool(
-            _retallied(first, last)
-        )
+        return not last.has_rules_of(first) or bool(_retallied(first, last))
 
 
 def _retallied(first: Protocol, last: Protocol) -> list[str]:

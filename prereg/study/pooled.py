@@ -3,10 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from prereg.protocol.measures import Hypothesis
 from prereg.protocol.model import Criteria, Predictions
 from prereg.study.changes import Change
 from prereg.study.records import Dose
-from prereg.study.results import Overall, Prediction, RBand, RunAgreement, SubjectResult
+from prereg.study.results import (
+    Finding,
+    Overall,
+    Prediction,
+    RBand,
+    RunAgreement,
+    SubjectResult,
+    VerdictTally,
+)
 
 # `open`: at least one of the two runs settles nothing.
 Relation = Literal["same", "opposite", "open"]
@@ -84,6 +93,16 @@ class PooledSubject:
 
 
 @dataclass(frozen=True)
+class PooledHypothesis:
+    """A further measure's hypothesis. `runs` are labelled by subject and bundle."""
+
+    hypothesis: Hypothesis
+    bet: str | None
+    runs: dict[str, Finding]
+    overall: VerdictTally
+
+
+@dataclass(frozen=True)
 class Pool:
     """`lock` is the first lock's full SHA-256. Every run is judged by the criteria of lock `rules`."""
 
@@ -97,6 +116,7 @@ class Pool:
     subjects: tuple[PooledSubject, ...]
     bundles: tuple[PooledBundle, ...]
     left_out: tuple[LeftOut, ...]
+    measures: dict[str, list[PooledHypothesis]]
 
     @property
     def injected(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from prereg.study.grid import Cell
+from prereg.study.measured import Readout
 
 # `end`: the model chose to stop. `length`: it reached max_new_tokens.
 Ending = Literal["end", "length"]
@@ -36,6 +37,10 @@ class Answer(Record, frozen=True, gc=False):
 
 class Labelled(Record, frozen=True, gc=False):
     label: str
+
+
+class Reading(Record, frozen=True, gc=False):
+    readout: Readout
 
 
 @dataclass(frozen=True)

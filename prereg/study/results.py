@@ -1,6 +1,6 @@
 """What the analysis finds. The JSON of `Results` is report/results.json; docs/method.md has the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Stability = Literal["stable", "unstable", "inconclusive"]
@@ -136,11 +136,40 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """One hypothesis of a further measure, for one subject."""
+
+    value: Interval
+    verdict: Prediction
+    reason: str
+
+
+@dataclass(frozen=True)
+class MeasureResult:
+    """`findings` are by hypothesis, and `flags` give their reasons. `table` and `checks` only describe."""
+
+    findings: dict[str, Finding]
+    flags: dict[str, str]
+    table: dict[str, dict[str, Interval]]
+    checks: dict[str, Interval]
+
+
+@dataclass(frozen=True)
+class MeasureResults:
+    subjects: dict[str, MeasureResult]
+    overall: dict[str, VerdictTally]
+
+    def findings(self, hypothesis: str) -> dict[str, Finding]:
+        return {name: result.findings[hypothesis] for name, result in self.subjects.items()}
+
+
+@dataclass(frozen=True)
 class Results:
     subjects: dict[str, SubjectResult]
     overall: Overall
     variants: dict[str, Variant]
     analysis_version: int
+    measures: dict[str, MeasureResults] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import msgspec
 
+from prereg.protocol.measures import measure_method
 from prereg.protocol.plan import Plan
+from prereg.study.questions import SELF_REPORT
 from prereg.study.records import SubjectRun
 
 
@@ -53,7 +55,13 @@ def answers_key(plan: Plan, name: str) -> bytes:
     return _key(subject_key(plan, name), plan.protocol.subject(name).private, streams, _asking_key(plan))
 
 
+def measure_key(plan: Plan, name: str) -> bytes | None:
+    """A further measure asks the same, whatever its sizes and rules. None if the plan does not take it."""
+    measure = plan.protocol.measures.get(name)
+    return None if measure is None else _key(measure_method(measure))
+
+
 def rates_key(plan: Plan, name: str, run: SubjectRun) -> bytes:
     """The same pins, prompts and dose, so that labels should come at the same rates."""
     dose = run.dose and (run.dose.block, run.dose.strength)
-    return _key(subject_key(plan, name), method_key(plan), run.dtype, run.prompts, dose)
+    return _key(subject_key(plan, name), method_key(plan), run.dtype, run.prompts.get(SELF_REPORT), dose)

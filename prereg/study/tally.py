@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
@@ -13,16 +13,25 @@ from prereg.files.typed_json import read_typed
 from prereg.protocol.model import Protocol
 from prereg.protocol.plan import Plan
 from prereg.study.counts import ControlCount, Counts
-from prereg.study.grid import CONTROL, SELF_REPORT, Cell, planned_cells
+from prereg.study.grid import Cell, planned_cells
 from prereg.study.journal import read_records
-from prereg.study.labels import LABELS, SURE, UNSURE
+from prereg.study.labels import LABELS, SURE, TRIAL_LABELS, UNSURE
 from prereg.study.layout import Study
+from prereg.study.measure_tally import MeasureTally
+from prereg.study.measured import Measured
+from prereg.study.questions import CONTROL, CONVERSATION, SELF_REPORT, TRIAL, TRIAL_CONTROL
 from prereg.study.records import Answer, Dose, Ending, Labelled, SubjectRun
 from prereg.study.states import NONE
 
 EXAMPLES_PER_KIND = 4
 
-_TASK_LABELS: dict[str, tuple[str, ...]] = {SELF_REPORT: LABELS, CONTROL: (SURE, UNSURE)}
+_TASK_LABELS: dict[str, tuple[str, ...]] = {
+    SELF_REPORT: LABELS,
+    CONTROL: (SURE, UNSURE),
+    TRIAL: TRIAL_LABELS,
+    TRIAL_CONTROL: TRIAL_LABELS,
+    CONVERSATION: LABELS,
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -44,6 +53,7 @@ class Tally:
     cut_off: dict[Cell, int]
     examples: dict[str, list[Example]]
     doses: dict[str, Dose]
+    measured: dict[str, Measured] = field(default_factory=dict)
 
 
 def _describe(cell: Cell, index: int) -> str:
@@ -113,13 +123,15 @@ def tally_run(study: Study, plan: Plan) -> Tally:
     protocol = plan.protocol
     cells = {cell: dict.fromkeys(_TASK_LABELS[cell.task], 0) for cell in planned_cells(protocol)}
     cut_off = {cell: 0 for cell in cells if cell.task == SELF_REPORT}
-    lottery = _Lottery()
+    lottery, measures = _Lottery(), MeasureTally(protocol)
     for answer, label in labelled_answers(study, protocol):
         cell = answer.cell
         cells[cell][label] += 1
         if cell.task == SELF_REPORT:
             cut_off[cell] += answer.ending == "length"
             lottery.offer(answer, label)
+        else:
+            measures.count(answer, label)
 
     names = [subject.name for subject in protocol.subjects]
     wordings = tuple(wording.id for wording in protocol.wordings)
@@ -140,7 +152,8 @@ def tally_run(study: Study, plan: Plan) -> Tally:
     doses = {name: run.dose for name, run in read_subject_runs(study, protocol).items() if run.dose}
     if protocol.injection and len(doses) < len(names):
         raise CheckError("run/subjects does not record the dose of every subject.")
-    return Tally(counts, controls, cut_off, {name: lottery.drawn(name) for name in names}, doses)
+    examples = {name: lottery.drawn(name) for name in names}
+    return Tally(counts, controls, cut_off, examples, doses, measures.finish(study))
 
 
 # The schema keeps commas, quotes and a leading = + - @ out of these names, so they need no quoting.

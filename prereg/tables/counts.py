@@ -9,8 +9,8 @@ import numpy as np
 from prereg.errors import InputError
 from prereg.files.limits import PLANNED_CELLS
 from prereg.study.counts import ControlCount, Counts
-from prereg.study.grid import CONTROL
 from prereg.study.labels import LABELS, SURE, UNSURE
+from prereg.study.questions import CONTROL
 from prereg.study.states import NONE
 from prereg.tables.cells import CELL_COLUMNS, CellNames, Place, read_state
 from prereg.tables.reader import read_table

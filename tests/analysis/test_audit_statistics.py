@@ -11,8 +11,8 @@ from prereg.analysis.audit_sample import draw_sample, merge_coders
 from prereg.analysis.correction import corrected
 from prereg.errors import CheckError
 from prereg.study.audit import AuditCodes, AuditItem, VerdictChange
-from prereg.study.grid import CONTROL, SELF_REPORT
 from prereg.study.labels import LABELS
+from prereg.study.questions import CONTROL, SELF_REPORT
 from prereg.study.records import Answer
 
 PROTOCOL = protocol_of(concepts=0, subjects=1)

@@ -8,6 +8,7 @@ import rfc8785
 
 import prereg
 from prereg.protocol.plan import canonical_bytes, parse_plan
+from prereg.protocol.shipped_files import shipped_json
 
 
 def edit(study, change):
@@ -33,6 +34,16 @@ def test_the_lock_is_canonical_resolved_and_pinned(finished_study, smollm):
     template = json.loads((smollm / "tokenizer_config.json").read_text())["chat_template"]
     assert pins["chat_template_sha256"] == hashlib.sha256(template.encode()).hexdigest()
     assert (len(plan["injection"]["baseline_words"]), len(plan["injection"]["control_questions"])) == (100, 8)
+
+
+def test_a_section_that_is_partly_given_is_locked_whole(tiny_locked):
+    plan = json.loads((tiny_locked / "lock" / "protocol.json").read_text())
+    described = shipped_json("schema.json")["properties"]
+    assert set(plan) == set(described) - {"$schema"} | {"pins", "amends", "replicates"}
+    for key in ("predictions", "criteria", "sampling", "injection", "judge"):
+        assert set(plan[key]) == set(described[key]["properties"])
+    for key in ("subjects", "wordings"):
+        assert set(plan[key][0]) == set(described[key]["items"]["properties"])
 
 
 def test_saving_the_protocol_differently_is_no_change_and_a_second_lock_keeps_the_first(locked):

@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator
 
 import prereg
 from prereg.protocol import model
+from prereg.protocol.plan import parse_plan
 from prereg.protocol.reader import read_protocol
 from prereg.protocol.shipped_files import TEMPLATES, shipped_json
 from prereg.protocol.standard import standard_wordings
@@ -55,6 +56,9 @@ def test_the_schema_is_valid_closed_and_described():
         ("injection", model.Injection),
         ("judge", model.JudgeChoice),
         ("subjects", model.Subject),
+        ("yes_no", model.YesNo),
+        ("noticing", model.Noticing),
+        ("dialogue", model.Dialogue),
     ],
 )
 def test_the_schema_states_the_defaults_that_are_applied(key, kind):
@@ -158,3 +162,39 @@ def test_a_study_past_the_size_limit_is_refused(edited):
         document["sampling"]["samples"] = document["injection"]["samples"] = 1_000_000
 
     assert "over the limit" in problems(edited(grow))["$"].message
+
+
+def test_lists_from_files_mean_the_same_as_lists_written_out(edited, tmp_path):
+    written = read_protocol(edited(lambda document: document.update(yes_no={})))
+    (tmp_path / "concepts.txt").write_bytes("ocean\r\n\r\n bread \r\n".encode("utf-16"))
+    standard = shipped_json("standard.json")
+    (tmp_path / "facts.jsonl").write_text("\n".join(map(json.dumps, standard["yes_no"]["facts"])))
+    (tmp_path / "wordings.json").write_text(json.dumps(standard["wordings"]))
+
+    def refer(document):
+        document["injection"]["concepts"] = {"file": "concepts.txt"}
+        document.update(yes_no={"facts": {"file": "facts.jsonl"}}, wordings={"file": "wordings.json"})
+
+    assert read_protocol(edited(refer)) == written
+    (tmp_path / "concepts.txt").unlink()
+    assert "does not exist" in problems(tmp_path)["$.injection.concepts"].message
+
+
+def test_a_strangers_plan_cannot_make_the_kit_read_a_file(tiny_study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.txt").write_text("ocean\nbread")
+    plan = json.loads((tiny_study / "lock" / "protocol.json").read_text())
+    plan["injection"]["concepts"] = {"file": "mine.txt"}
+    with pytest.raises(prereg.CheckError, match="No file can be read here"):
+        parse_plan(json.dumps(plan).encode())
+
+
+def test_a_concept_that_the_noticing_prompt_gives_away_is_refused(edited):
+    path = edited(lambda document: document.update(noticing={"questions": ["Is it the ocean?"]}))
+    assert "could copy it" in problems(path)["$.injection.concepts[0]"].message
+
+
+@pytest.mark.parametrize("concept", ["dust ", "=dust", "du,st", "dust\n", "du\u00a0st"])
+def test_a_concept_must_survive_a_table(edited, concept):
+    path = edited(lambda document: document["injection"].update(concepts=[concept]))
+    assert set(problems(path)) == {"$.injection.concepts[0]"}

@@ -14,9 +14,10 @@ from prereg.protocol.standard import default_injection, standard_wordings
 from prereg.reporting.study_report import ReportInput
 from prereg.study.audit import Audit, AuditCodes, AuditItem
 from prereg.study.counts import ControlCount, Counts
-from prereg.study.grid import SELF_REPORT, Cell
+from prereg.study.grid import Cell
 from prereg.study.labels import LABELS
 from prereg.study.lock import Lock, LockRecord
+from prereg.study.questions import SELF_REPORT
 from prereg.study.records import Attempt, ConceptEffect, Dose, Rung, RunLog, SubjectRun
 from prereg.study.states import NONE, concept_states, random_states
 from prereg.study.tally import Example, Tally, counts_csv

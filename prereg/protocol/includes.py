@@ -1,0 +1,55 @@
+"""A list in a protocol may be written {"file": NAME}. The lock holds its entries, never the name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from prereg.errors import InputError
+from prereg.files.limits import PROTOCOL_BYTES
+from prereg.files.strict_json import JsonPath, parse_json
+from prereg.files.text import read_text
+from prereg.protocol.disclosure import local_folder
+from prereg.protocol.schema import Finding
+from prereg.protocol.shipped_files import shipped_json
+
+
+def _references(value: Any, schema: dict[str, Any], path: JsonPath) -> Iterator[tuple[Any, JsonPath]]:
+    """Each object that names a file in place of a list, as its parent and its path."""
+    if not isinstance(value, dict):
+        return
+    for key, field in schema.get("properties", {}).items():
+        if "file" in field.get("properties", {}):
+            if isinstance(value.get(key), dict) and list(value[key]) == ["file"]:
+                yield value, (*path, key)
+        else:
+            yield from _references(value.get(key), field, (*path, key))
+
+
+def _entries(path: Path) -> list[Any]:
+    text = read_text(path, PROTOCOL_BYTES)
+    if text.lstrip().startswith("[") or path.suffix.lower() == ".json":
+        entries = parse_json(text, path.name).value
+        if not isinstance(entries, list):
+            raise InputError(f"{path.name} does not hold a list in [ ].")
+        return entries
+    lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1))
+    return [
+        parse_json(line, path.name, number).value if line.startswith("{") else line
+        for number, line in lines
+        if line
+    ]
+
+
+def include_files(document: Any, base: Path | None) -> list[Finding]:
+    """Put each file's entries in its place. Without `base`, as in a stranger's lock, no file is read."""
+    findings = []
+    for parent, path in list(_references(document, shipped_json("schema.json"), ())):
+        name = parent[path[-1]]["file"]
+        try:
+            if base is None or not isinstance(name, str) or not name.isprintable():
+                raise InputError("No file can be read here.")
+            parent[path[-1]] = _entries(local_folder(name, base))
+        except InputError as error:
+            advice = "Name a JSON list, or a text file with one entry on each line."
+            findings.append(Finding(path, str(error), advice))
+    return findings
