@@ -1,0 +1,53 @@
+"""Write docs/protocol.md from the schema: python docs/protocol_reference.py"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+INTRODUCTION = """# The protocol
+
+This page is generated from `protocol/schema.json` by `python docs/protocol_reference.py`.
+
+Whatever can change a result is in the protocol, and unknown keys are refused. A list marked "or file" may be
+written `{"file": "words.txt"}`, with the path relative to the protocol. The file holds a JSON list, or one
+entry on each line, as plain text or as a JSON object. The lock holds the entries.
+The kit's own lists are in `protocol/standard.json`.
+"""
+BOUNDS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
+
+
+def values(field: dict[str, Any]) -> str:
+    if "anyOf" in field:
+        return " or ".join(filter(None, map(values, field["anyOf"])))
+    if "enum" in field or "const" in field:
+        choices = field.get("enum") or [field["const"]]
+        return ", ".join(f"`{choice}`" for choice in choices if choice is not None)
+    kind = field["type"] if isinstance(field["type"], str) else field["type"][0]
+    if kind == "array":
+        return f"list of {field['minItems']} to {field['maxItems']}" + ", or file" * ("properties" in field)
+    limits = [f"{sign} {field[key]}" for key, sign in BOUNDS.items() if key in field]
+    return "" if kind == "null" else ", ".join([kind, *limits])
+
+
+def sections(schema: dict[str, Any], path: str = "") -> Iterator[str]:
+    lines = [f"## `{path}`" if path else "## Top level", "", "| key | values | default | meaning |"]
+    lines.append("| --- | --- | --- | --- |")
+    for key, field in schema["properties"].items():
+        default = f"`{json.dumps(field['default'])}`" if "default" in field else ""
+        default = "required" if key in schema.get("required", ()) else default
+        lines.append(f"| `{key}` | {values(field)} | {default} | {field['description']} |")
+    yield "\n".join(lines) + "\n"
+    for key, field in schema["properties"].items():
+        inner, name = (field["items"], f"{key}[]") if "items" in field else (field, key)
+        if "properties" in inner:
+            yield from sections(inner, f"{path}.{name}".lstrip("."))
+
+
+def page() -> str:
+    return "\n".join([INTRODUCTION, *sections(json.loads((ROOT / "protocol" / "schema.json").read_bytes()))])
+
+
+if __name__ == "__main__":
+    (ROOT / "docs" / "protocol.md").write_text(page(), encoding="utf-8")

@@ -1,0 +1,45 @@
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from prereg.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("rep*/README.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
+
+
+def test_the_protocol_reference_is_what_the_schema_says():
+    page = runpy.run_path(str(ROOT / "docs" / "protocol_reference.py"))["page"]()
+    assert (ROOT / "docs" / "protocol.md").read_text() == page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_leads_to_a_file(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_walkthrough_runs_as_written(finished_study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks("walkthrough.md", "sh")).splitlines():
+        if line.startswith("prereg execute"):
+            # The same protocol has the same lock, so the run that other tests made serves here too.
+            shutil.copytree(finished_study / "run", tmp_path / "study" / "run")
+        done = CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+    assert "No check failed" in done.stdout
+
+
+def test_the_python_example_runs_as_written(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("python.md", "python")[0], {})
+    assert "True ['lock'" in capsys.readouterr().out
