@@ -54,7 +54,7 @@ def options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a hub id or a folder")
-    add("--dtype", default="bfloat16", choices=["bfloat16", "float32", "float16"], help="for both sides")
+    add("--dtype", default="auto", choices=["auto", "bfloat16", "float32", "float16"], help="for both sides")
     add("--device", default="auto", help="auto, cpu, cuda or mps")
     add("--wordings", type=int, default=8, help="how many of the standard wordings")
     add("--samples", type=int, default=64, help="answers in a cell")
@@ -187,12 +187,10 @@ def main() -> None:
     )
     ours = time_sampler(loaded, cells, sampling, clock)
     print(f"prereg, batches of up to {chosen.batch}: {ours}", flush=True)
-    peak, ends = peak_bytes(), sorted(loaded.end_tokens)
+    peak, ends, dtype = peak_bytes(), sorted(loaded.end_tokens), loaded.dtype
     loaded.close()
 
-    model = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=chosen.dtype, device_map=device_map(chosen.device)
-    )
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, device_map=device_map(chosen.device))
     print(f"prereg's peak memory: {peak / 1e9:.2f} GB; weights: {model.get_memory_footprint() / 1e9:.2f} GB")
     torch.manual_seed(sampling.seed)
     baseline = Baseline(model, ends, sampling)
