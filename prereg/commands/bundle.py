@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prereg.errors import CheckError, InputError
-from prereg.files.atomic import staged_file
+from prereg.files.atomic import remove_partials, staged_file
 from prereg.files.digests import sha256_file
 from prereg.replication.archive import open_archive
 from prereg.replication.bags import TAG_FILES, write_bag
@@ -64,6 +64,7 @@ def bundle(study: Path | str = ".", output: Path | str | None = None) -> Bundle:
         raise InputError(f"This study is not finished. Run `prereg {step}` first.")
 
     signer = load_signer()
+    remove_partials(target.parent, target.name)
     with staged_file(target) as scratch:
         write_bag(scratch, folder.root, evidence.files, evidence.lock.id, signer)
         # Hand out no bundle that is past the limits that its readers apply.

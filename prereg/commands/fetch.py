@@ -25,7 +25,8 @@ def fetch_models(job: Job, names: Sequence[str], progress: Progress) -> None:
     """Download and check the judge and these subjects; one error names all that are out of reach."""
     progress.stage("Fetching and checking the model files")
     steps: list[Callable[[], object]] = [partial(job.subject_folders, name) for name in names]
-    try_all([*steps, partial(judge_folder, job.sources.judge, job.plan.pins.judge, job.base)])
+    steps.append(partial(judge_folder, job.sources.judge, job.plan.pins.judge, job.base))
+    try_all(steps)
 
 
 def fetch(study: Path | str = ".", *, progress: Progress = SILENT) -> Fetched:

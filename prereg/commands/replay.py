@@ -192,8 +192,8 @@ def _replay_answers(
         progress.advance(1)
     if borderline:
         seen = (
-            f"{len(borderline)} of {len(answers)}, such as {replay.describe(borderline[0])}, missed a draw by "
-            f"{replay.MISS_TOLERANCE} to {replay.RARE_MISS}"
+            f"{len(borderline)} of {len(answers)}, such as {replay.describe(borderline[0])}, missed a draw "
+            f"by {replay.MISS_TOLERANCE} to {replay.RARE_MISS}"
         )
         if replay.too_many_borderline(len(borderline), len(answers)):
             found.faults.append(f"{seen}, more often than rounding explains")

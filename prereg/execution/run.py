@@ -54,11 +54,15 @@ class Run:
         self._readings = Journal(
             study.readings, Reading, self._reading_sizes, study.set_aside / study.readings.name
         )
-        journals = {"answers": self._answers, "labels": self._labels, "readings": self._readings}
-        for what, journal in journals.items():
-            if journal.lines_set_aside:
+        set_aside = {
+            "answers": self._answers.lines_set_aside,
+            "labels": self._labels.lines_set_aside,
+            "readings": self._readings.lines_set_aside,
+        }
+        for what, lines in set_aside.items():
+            if lines:
                 self._note(
-                    f"{journal.lines_set_aside} lines of {what} were torn, damaged or not part of a whole "
+                    f"{lines} lines of {what} were torn, damaged or not part of a whole "
                     f"unit. They were moved to {study.set_aside.name}/, and their units are done again."
                 )
 

@@ -24,7 +24,7 @@ from prereg.study.records import Answer, Labelled, Reading, SubjectRun
 from prereg.study.states import NONE
 
 if TYPE_CHECKING:
-    from prereg.models.loading import LoadedSubject
+    from prereg.models.subject import LoadedSubject
 
 Vectors = Mapping[str, NDArray[np.float32]]
 

@@ -1,5 +1,6 @@
 """Writes that either finish or leave the old content: no half-written file passes for whole."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -57,9 +58,9 @@ def staged_folder(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def remove_partials(folder: Path) -> None:
-    """Clear what a killed process left in `folder`. Only call this while no one else writes there."""
-    for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+def remove_partials(folder: Path, name: str | None = None) -> None:
+    """Clear what a killed process left of `name`, or of anything. No one else may be writing that."""
+    for leftover in folder.glob(f".{glob.escape(name) + '.' if name else ''}*{PARTIAL_SUFFIX}"):
         if leftover.is_dir():
             shutil.rmtree(leftover, ignore_errors=True)
         else:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub as hub
+from httpx2 import HTTPError
 from huggingface_hub import constants, errors
 
 from prereg.errors import CheckError, InputError, RunError
@@ -52,7 +53,7 @@ def _hub_errors(repo: str) -> Iterator[None]:
     logger.setLevel(logging.ERROR)
     try:
         yield
-    except (errors.HTTPError, errors.HFValidationError, errors.EntryNotFoundError, ConnectionError) as error:
+    except (HTTPError, errors.HFValidationError, errors.EntryNotFoundError, ConnectionError) as error:
         raise _explain(repo, error) from None
     finally:
         logger.setLevel(level)

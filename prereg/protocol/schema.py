@@ -118,7 +118,7 @@ def _findings(error: ValidationError) -> Iterator[Finding]:
 def schema_findings(document: object) -> list[Finding]:
     """One finding for each faulty place, until there are MOST_FINDINGS."""
     found: dict[JsonPath, Finding] = {}
-    for error in _validator().iter_errors(document):  # type: ignore[arg-type]
+    for error in _validator().iter_errors(document):
         for finding in _findings(error):
             found.setdefault(finding.path, finding)
         if len(found) >= MOST_FINDINGS:

@@ -25,7 +25,7 @@ from prereg.study.pooled import (
     PooledRun,
     PooledSubject,
 )
-from prereg.study.results import MeasureResult, Results
+from prereg.study.results import Finding, MeasureResult, Results
 from prereg.study.sameness import measure_key, method_key, subject_key
 
 
@@ -156,7 +156,8 @@ def _conclude(subject: _Gathered, confidence: float) -> tuple[PooledSubject, Bal
 def _pool_measure(name: str, rules: Plan, subjects: Collection[_Gathered]) -> Iterator[PooledHypothesis]:
     measure = rules.protocol.measures[name]
     for hypothesis in measure.hypotheses():
-        runs, votes = {}, []
+        runs: dict[str, Finding] = {}
+        votes = []
         for subject in subjects:
             found = {
                 number: run.findings[hypothesis.key] for number, run in subject.measures.get(name, {}).items()

@@ -36,7 +36,7 @@ def sign_pdf(pdf: bytes, signer: Signer) -> bytes:
     key = signers.SimpleSigner(
         x509.Certificate.load(signer.certificate.public_bytes(Encoding.DER)),
         keys.PrivateKeyInfo.load(signer.private_bytes(Encoding.DER)),
-        SimpleCertificateStore.from_certs([]),
+        SimpleCertificateStore(),
     )
     field = signers.PdfSignatureMetadata("prereg", md_algorithm="sha256", subfilter=SigSeedSubFilter.PADES)
     signed = BytesIO()

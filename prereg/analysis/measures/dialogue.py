@@ -30,7 +30,7 @@ def analyse_dialogue(measure: Dialogue, data: Measured, criteria: Criteria) -> M
     total = sum(opened.values())
     findings = {}
     for hypothesis in measure.hypotheses():
-        label = hypothesis.key.removesuffix("_persists")
+        (label,) = (label for label in LABELS if hypothesis.key == f"{label}_persists")
         after_same = counts[label][label], opened[label]
         after_rest = sum(counts[first][label] for first in LABELS) - after_same[0], total - opened[label]
         findings[hypothesis.key] = dialogue_finding(hypothesis, after_same, after_rest, criteria)
