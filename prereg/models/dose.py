@@ -19,7 +19,7 @@ from prereg.study.streams import stream_key
 ANSWER_TOKENS = 24
 ANSWERS = 32
 # How far a fluent answer may exceed the median uninjected one: in nats a token, and in repeated tokens.
-SURPRISE_MARGIN = 2.5
+SURPRISE_MARGIN = 1.5
 REPETITION_MARGIN = 0.25
 # A rung is fluent if it keeps this much of the uninjected answers' fluent share.
 KEPT_SHARE = 0.8
