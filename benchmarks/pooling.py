@@ -18,6 +18,7 @@ import prereg
 from benchmarks.scaling import measure
 from benchmarks.synthetic import fill_run, lock_study
 from prereg.files.typed_json import read_typed
+from prereg.protocol.measures import MEASURES
 from prereg.protocol.shipped_files import shipped_json
 from prereg.study.layout import Study
 from prereg.study.pooled import Pool
@@ -27,6 +28,7 @@ def _document() -> dict[str, object]:
     template = shipped_json("templates/small.json")
     names = [f"made-up-{number}" for number in range(1, len(template["subjects"]) + 1)]
     return template | {
+        **dict.fromkeys(MEASURES),
         "title": "A synthetic study: no model gave these answers",
         "subjects": [{"name": name, "model": f"synthetic/{name}"} for name in names],
         "injection": template["injection"] | {"strength": 0.5},

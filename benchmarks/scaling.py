@@ -33,6 +33,9 @@ class Cost:
     processor_seconds: float
     peak_mib: float
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.processor_seconds:.1f} s of CPU), {self.peak_mib:,.0f} MiB"
+
 
 def measure(arguments: list[str], folder: Path) -> Cost:
     with tempfile.TemporaryFile() as output:

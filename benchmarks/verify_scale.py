@@ -12,10 +12,12 @@ from pathlib import Path
 from benchmarks.scaling import ROOT, TEMPLATE, measure
 from prereg.protocol.reader import read_protocol
 from prereg.study.grid import planned_cells
+from prereg.study.questions import CONTROL, SELF_REPORT
 
 
 def planned_answers(path: Path) -> int:
-    return sum(planned_cells(read_protocol(path)).values())
+    cells = planned_cells(read_protocol(path))
+    return sum(size for cell, size in cells.items() if cell.task in (SELF_REPORT, CONTROL))
 
 
 def main() -> None:
@@ -30,11 +32,7 @@ def main() -> None:
         print(f"{planned_answers(study / 'protocol.json'):,} answers")
         for command in (["bundle"], ["verify", "bundle.zip"]):
             cost = measure(["prereg", *command], study)
-            print(
-                f"{command[0]}: {cost.seconds:.1f} s ({cost.processor_seconds:.1f} s of processor time), "
-                f"{cost.peak_mib:,.0f} MiB at most",
-                flush=True,
-            )
+            print(f"{command[0]}: {cost}", flush=True)
         packed = (study / "bundle.zip").stat().st_size
         journals = sum(path.stat().st_size for path in (study / "run").glob("*.jsonl"))
         print(f"The bundle takes {packed / 1e6:,.0f} MB; its journals unpack to {journals / 1e6:,.0f} MB.")
