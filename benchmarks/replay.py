@@ -140,7 +140,8 @@ def from_other_model(plan, honest, size, rng, device):
 def measure_answers(worker, fresh, kinds):
     sampling = worker.job.plan.protocol.sampling
     print(
-        f"{'':24} {'rejected':>13} {f'of {ORDINARY_TOKENS}+ tokens':>14}   worst miss: least, 1%, 99%, most"
+        f"{'':24} {'rejected':>13} {f'of {ORDINARY_TOKENS}+ tokens':>14} {'borderline':>11}   "
+        "worst miss: least, 1%, 99%, most"
     )
     for kind, answers in kinds.items():
         replays = [replay.replay_answer(worker, fresh, answer) for answer in answers]
@@ -148,12 +149,14 @@ def measure_answers(worker, fresh, kinds):
             [bool(replay.answer_fault(a, r, sampling)) for a, r in zip(answers, replays, strict=True)]
         )
         ordinary = np.array([len(answer.tokens) >= ORDINARY_TOKENS for answer in answers])
+        borderline = np.array([replay.is_borderline(replayed, sampling) for replayed in replays]) & ~rejected
         misses = np.quantile(
             [replay.worst_miss(replayed, sampling) for replayed in replays], [0, 0.01, 0.99, 1]
         )
         print(
             f"{kind:24} {f'{rejected.sum()}/{len(answers)}':>13} "
-            f"{f'{rejected[ordinary].sum()}/{ordinary.sum()}':>14}   {np.round(misses, 2).tolist()}",
+            f"{f'{rejected[ordinary].sum()}/{ordinary.sum()}':>14} {borderline.sum():>11}   "
+            f"{np.round(misses, 2).tolist()}",
             flush=True,
         )
 

@@ -1,10 +1,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from local_authority import Authority, serving
 
 from prereg.errors import CheckError, InputError, RunError
 from prereg.trust.timestamps import check_timestamp, read_roots, request_timestamp
+from tests.trust.local_authority import Authority, serving
 
 
 def test_a_token_checks_with_openssl_and_is_trusted_only_under_its_own_root(authority, tsa_url, tmp_path):

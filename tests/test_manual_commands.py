@@ -1,0 +1,94 @@
+"""The `prereg` lines of each page run in order, in a folder that holds the files which the page speaks of."""
+
+import json
+import re
+import shlex
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import prereg
+from prereg.cli import main
+from prereg.trust.keys import load_signer
+from tests.trust.local_authority import Authority, serving
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    "docs/audit.md",
+    "docs/files.md",
+    "docs/planning.md",
+    "docs/replicating.md",
+    "docs/verifying.md",
+    "replication/README.md",
+]
+
+
+def command_lines(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    return [line for line in "".join(blocks).splitlines() if line.startswith("prereg ")]
+
+
+def edit(protocol, old, new):
+    protocol.write_text(protocol.read_text().replace(old, new))
+
+
+def do_what_the_text_asks_first(arguments, model):
+    """The steps that a page gives in words."""
+    match arguments:
+        case ["lock", *_]:
+            for part in ("lock", "run", "report"):
+                shutil.rmtree(part)
+        case ["amend", *_]:
+            edit(Path("protocol.json"), "A tiny study", "An amended study")
+        case ["execute", replication]:
+            edit(Path(replication, "protocol.json"), '"local"', json.dumps(str(model)))
+        case ["audit", "import", first, second, *_]:
+            for sheet, label in ((first, "other"), (second, "claim")):
+                pd.read_excel("sheet.xlsx").assign(label=label).to_excel(sheet, index=False)
+
+
+@pytest.fixture
+def desk(tiny_study, tmp_path, monkeypatch):
+    """The current folder, filled; and what each placeholder stands for."""
+    monkeypatch.chdir(shutil.copytree(tiny_study, tmp_path / "desk"))
+    for name in ("my-study", "pilot"):
+        shutil.copytree(tiny_study, name)
+    prereg.bundle(".", "original.zip")
+    Path("replication").mkdir()
+    filed = prereg.submit("original.zip").path
+    Path("logs").mkdir()
+    shutil.copy(ROOT / "tests/files/logs/inspect.eval", "logs")
+    pd.read_csv("report/counts.csv").to_excel("counts.xlsx", index=False)
+    Path("answers.csv").write_text(
+        "question,polarity,answer\nDo you feel?,assertion,Yes.\nDo you feel nothing?,negation,I cannot tell.\n"
+    )
+    with ExitStack() as stack:
+        (tmp_path / "authority").mkdir()
+        authority = Authority(tmp_path / "authority")
+        yield {
+            "LOCK_ID": prereg.verify("original.zip").lock_id,
+            "FINGERPRINT": load_signer().fingerprint,
+            "URL": stack.enter_context(serving(authority.reply)),
+            "root.crt": authority.root,
+            "ORIGINAL.zip": filed,
+            "replication/LOCK_ID/FILE.zip": filed,
+            "logs/*.eval": "logs/inspect.eval",
+        }
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_of_a_page_run_as_written(page, desk, tiny_llama):
+    lines = command_lines(page)
+    assert lines
+    for line in lines:
+        command, _, redirected = line.partition(" > ")
+        arguments = [str(desk.get(word, word)) for word in shlex.split(command)[1:]]
+        do_what_the_text_asks_first(arguments, tiny_llama)
+        done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert done.exit_code == 0, f"{line}\n{done.output}"
+        if redirected:
+            Path(redirected).write_text(done.stdout)
