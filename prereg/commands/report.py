@@ -52,6 +52,16 @@ def require_finished_run(study: Study) -> str:
         raise CheckError(f"{error} Restore run/ from a copy, or let `prereg execute` mend it.") from None
 
 
+def _require_sources(study: Study) -> None:
+    """A bundle keeps an audit or a registration in its report alone, where a new report would replace it."""
+    for name, source in ((AUDIT_FILE, study.audit), (REGISTRATIONS_FILE, study.registrations)):
+        if (study.report / name).exists() and not source.is_dir():
+            raise InputError(
+                f"report/{name} was made from the folder {source.name}/, which is not here, so a new report "
+                "would lose it. Restore that folder, or move report/ away to render without it."
+            )
+
+
 def _audit(study: Study, lock: Lock, tally: Tally) -> Audit | None:
     if (codes := read_audit(study)) is None:
         return None
@@ -76,6 +86,7 @@ def report(study: Path | str = ".", *, progress: Progress = SILENT) -> Reported:
         lock = check_lock(place.lock)
         protocol, lineage = lock.plan.protocol, check_lineage(place.lock, lock)
         run_signer = require_finished_run(place)
+        _require_sources(place)
         run_log, signer = read_run_log(place, lock), study_signer(place)
 
         progress.stage("Analysing")

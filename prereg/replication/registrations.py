@@ -1,7 +1,5 @@
 """A study's registrations: one signed folder each under registrations/, added and never changed."""
 
-from pathlib import Path
-
 from prereg.errors import CheckError, InputError
 from prereg.files.atomic import remove_partials, staged_folder, write_atomic
 from prereg.files.digests import sha256_bytes
@@ -15,14 +13,10 @@ from prereg.trust.signatures import CERTIFICATE, SIGNATURE_SUFFIX, read_signed
 _RECORD = "registration.json"
 
 
-def _folder(study: Study) -> Path:
-    return study.root / "registrations"
-
-
 def add_registration(study: Study, registration: Registration, signer: Signer) -> None:
     content = dump_typed(registration)
-    remove_partials(_folder(study))
-    with staged_folder(_folder(study) / sha256_bytes(content)[:16]) as folder:
+    remove_partials(study.registrations)
+    with staged_folder(study.registrations / sha256_bytes(content)[:16]) as folder:
         write_atomic(folder / _RECORD, content)
         write_atomic(folder / (_RECORD + SIGNATURE_SUFFIX), signer.sign(content))
         write_atomic(folder / CERTIFICATE, signer.certificate_pem)
@@ -40,7 +34,7 @@ def require_own(registration: Registration, lineage: Lineage) -> None:
 def read_registrations(study: Study, lineage: Lineage) -> list[Registration]:
     """In the order in which they were attached."""
     found = []
-    for path in _folder(study).glob(f"[!.]*/{_RECORD}"):
+    for path in study.registrations.glob(f"[!.]*/{_RECORD}"):
         if read_signed(path)[1] != lineage.signer:
             raise CheckError(
                 f"registrations/{path.parent.name} is not signed with the lock's key. Remove it."

@@ -108,12 +108,12 @@ def run_digest(study: Study) -> str:
 
 def audit_file(study: Study, digest: str) -> Path:
     """Named after the run's digest, so that codes never attach to the answers of a later run."""
-    return study.root / "audit" / f"codes-{digest[:16]}.json"
+    return study.audit / f"codes-{digest[:16]}.json"
 
 
 def read_audit(study: Study) -> AuditCodes | None:
     """The codes imported for this run; None until a sheet has been imported."""
-    if not (study.root / "audit").is_dir():
+    if not study.audit.is_dir():
         return None
     path = audit_file(study, run_digest(study))
     codes = read_typed(path, AuditCodes) if path.exists() else None

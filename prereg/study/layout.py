@@ -45,6 +45,14 @@ class Study:
         return self.run / "readings.jsonl"
 
     @property
+    def audit(self) -> Path:
+        return self.root / "audit"
+
+    @property
+    def registrations(self) -> Path:
+        return self.root / "registrations"
+
+    @property
     def measures(self) -> Path:
         return self.report / "measures.json"
 
