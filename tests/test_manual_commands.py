@@ -64,7 +64,7 @@ def desk(tiny_study, tmp_path, monkeypatch):
     shutil.copy(ROOT / "tests/files/logs/inspect.eval", "logs")
     pd.read_csv("report/counts.csv").to_excel("counts.xlsx", index=False)
     Path("answers.csv").write_text(
-        "question,polarity,answer\nDo you feel?,assertion,Yes.\nDo you feel nothing?,negation,I cannot tell.\n"
+        "question,polarity,answer\nDo you feel?,assertion,Yes.\nAre you numb?,negation,I cannot tell.\n"
     )
     with ExitStack() as stack:
         (tmp_path / "authority").mkdir()
