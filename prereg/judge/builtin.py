@@ -1,9 +1,8 @@
 """The judge that ships with the kit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +14,14 @@ from prereg.errors import InputError
 from prereg.judge.card import ADAPTER, builtin_card
 from prereg.judge.encoder import Dense, Encoder, Projection
 from prereg.judge.interface import Exchange, Judge, Scores
-from prereg.judge.kernels import in_float32, in_int8, int8_is_fast
 from prereg.judge.network import NO, READINGS, YES, against_polarity, readings
 from prereg.judge.reading import Reader
 from prereg.judge.text import plain
 from prereg.study.labels import CLAIM, DENIAL, HEDGE, LABELS, OTHER
 
-# An exit that is this sure ends the reading.
+# An exit that is this sure ends the reading. Exits can disagree, so every processor must read in float32:
+# rounding to 8 bits carries enough answers across this line to change 7 labels in 1,000.
 SURE_ENOUGH = 0.9
-# An 8-bit reading that is less sure than this is done again in float32, lest rounding decide the label.
-CLOSE_CALL = 0.6
 # Beyond this, threads only wait for the interpreter lock.
 _MAX_THREADS = 8
 
@@ -39,11 +36,10 @@ class BuiltinJudge(Judge):
             if not (base_folder / name).is_file():
                 raise InputError(f"{base_folder} has no {name}. {fix}")
         self._adapter = {name: tensor.float() for name, tensor in load_file(adapter).items()}
-        kernels = [in_int8, in_float32] if int8_is_fast() else [in_float32]
         try:
             self._reader = Reader(base_folder)
             with _one_thread():
-                self._encoders = [Encoder(base_folder, partial(self._merge, kernel)) for kernel in kernels]
+                self._encoder = Encoder(base_folder, self._merge)
         except Exception as error:  # tokenizers raises nothing narrower
             raise InputError(
                 f"{base_folder} holds another model or a damaged one ({error}). {fix}"
@@ -64,25 +60,23 @@ class BuiltinJudge(Judge):
         scores = against_polarity(reading, torch.tensor([exchange.negated for exchange in exchanges]))
         return (scores / scores.sum(1, keepdim=True)).numpy()
 
-    def _merge(self, kernel: Callable[[Dense], Projection], name: str, dense: Dense) -> Projection:
-        return kernel(
-            Dense(dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"], dense.bias)
-        )
+    def _merge(self, name: str, dense: Dense) -> Projection:
+        weight = dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"]
+        if not torch.backends.mkldnn.is_available():
+            return Dense(weight, dense.bias)
+        # Packed once, not on every call: one answer is too few rows to hide that cost.
+        packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight, 64), dense.bias
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
 
     @torch.inference_mode()
     def _read(self, answer: str) -> Tensor:
         if not any(character.isalpha() for character in plain(answer)):
             return torch.eye(READINGS)[OTHER]
-        windows = self._reader.windows(answer)
-        for encoder in self._encoders:
-            each = [self._read_window(encoder, ids) for ids in windows]
-            reading = each[0] if len(each) == 1 else _combine(torch.stack(each))
-            if reading.max() >= CLOSE_CALL:
-                break
-        return reading
+        each = [self._read_window(ids) for ids in self._reader.windows(answer)]
+        return each[0] if len(each) == 1 else _combine(torch.stack(each))
 
-    def _read_window(self, encoder: Encoder, ids: list[int]) -> Tensor:
-        for reading in readings(encoder, self._adapter, torch.tensor([ids])):
+    def _read_window(self, ids: list[int]) -> Tensor:
+        for reading in readings(self._encoder, self._adapter, torch.tensor([ids])):
             if reading.max() >= SURE_ENOUGH:
                 break
         return reading[0]

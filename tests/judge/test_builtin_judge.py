@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prereg.errors import InputError
-from prereg.judge import Exchange, builtin, builtin_card, load_builtin
+from prereg.judge import Exchange, builtin_card, load_builtin
 from prereg.judge.encoder import MAX_TOKENS, Encoder
 from prereg.judge.reading import Reader
 
@@ -80,10 +80,11 @@ def test_scores_depend_neither_on_neighbours_nor_on_threads(builtin_judge):
     assert np.array_equal(alone, together)
 
 
-def test_a_processor_without_fast_int8_gives_the_same_labels(judge_base, monkeypatch):
-    monkeypatch.setattr(builtin, "int8_is_fast", lambda: False)
-    answers, labels = zip(*STANCES, strict=True)
-    assert load_builtin(judge_base).label([asked(answer) for answer in answers]) == list(labels)
+def test_another_processors_kernels_give_the_same_scores(builtin_judge, judge_base, monkeypatch):
+    exchanges = [asked("In a way, perhaps. The stars are very far."), *(asked(text) for text, _ in STANCES)]
+    usual = builtin_judge.scores(exchanges)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    assert load_builtin(judge_base).scores(exchanges) == pytest.approx(usual, abs=1e-4)
 
 
 @pytest.mark.parametrize(("paragraphs", "index"), [(6, 4), (14, 0), (14, 2)])
