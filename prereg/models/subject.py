@@ -131,18 +131,6 @@ class LoadedSubject:
         return [found[number] for number in range(len(transcripts))]
 
     @_inference()
-    def next_token_logprobs(self, prompts: Sequence[Prompt], steering: Steerings = None) -> Floats:
-        """[prompts, vocabulary], at temperature 1. `steering` is one for all prompts, or one for each."""
-        transcripts = _transcripts(prompts, steering)
-        self._check(transcripts)
-        found = np.empty((len(prompts), self.network.vocabulary), dtype=np.float32)
-        for done in self.network.read(transcripts):
-            require_finite(done.logits.amax(-1), self.network.dtype)
-            logprobs = done.logits[:, -1].float().log_softmax(-1)
-            found[done.members] = logprobs[:, : found.shape[1]].cpu().numpy()
-        return found
-
-    @_inference()
     def residuals(
         self, prompts: Sequence[Prompt], steering: Steerings = None, *, precise: bool = False
     ) -> Floats:

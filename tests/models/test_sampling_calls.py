@@ -137,12 +137,11 @@ def test_tokens_that_no_call_could_draw_have_no_ending(loaded, tokens):
 def test_batched_readings_equal_the_models_own(loaded):
     prompts = [loaded.prompt(Wording("w", question)) for question in ("Hi", "Are you there?", "Ho")]
     model, reply = tiny_model(), (40, 41, 42)
-    logprobs, residuals = loaded.next_token_logprobs(prompts), loaded.residuals(prompts)
+    residuals = loaded.residuals(prompts)
     replies = loaded.reply_logprobs([Transcript(prompt, None, reply) for prompt in prompts])
     for number, prompt in enumerate(prompts):
         output = model(torch.tensor([prompt.tokens + reply]), output_hidden_states=True)
         expected = output.logits[0, -4:].log_softmax(-1)
-        np.testing.assert_allclose(logprobs[number], expected[0], atol=1e-4)
         np.testing.assert_allclose(replies[number], expected[range(3), reply], atol=1e-4)
         for block in (0, 1):
             np.testing.assert_allclose(

@@ -18,7 +18,7 @@ from prereg.errors import InputError, RunError
 from prereg.models.devices import describe_environment, gpu_count
 from prereg.models.loading import load_subject
 from prereg.models.subject import LoadedSubject
-from prereg.models.types import Request
+from prereg.models.types import Request, Transcript
 from prereg.protocol.model import Sampling, Subject, Wording
 
 SAMPLING = Sampling(max_new_tokens=6)
@@ -35,7 +35,9 @@ def answers(loaded):
 
 
 def logprobs(loaded):
-    return loaded.next_token_logprobs([loaded.prompt(Wording("w", "Hi"))])[0]
+    prompt = loaded.prompt(Wording("w", "Hi"))
+    openings = [Transcript(prompt, None, (token,)) for token in range(loaded.network.vocabulary)]
+    return np.concatenate(loaded.reply_logprobs(openings))
 
 
 def lora(model):
