@@ -2,17 +2,20 @@
 
     python -m benchmarks.pooling --bundles 100 --keep FOLDER
 
-The answers are made up; the locks, reports and bundles are real. Building them takes far longer than pooling
-them, so --keep leaves them in FOLDER for the next run, with the pooled report.
+The answers are made up; the locks, reports and bundles are real, except that every lock holds the original's
+preregistration documents, which pooling only hashes. Building takes far longer than pooling, so --keep leaves
+the bundles in FOLDER for the next run, with the pooled report.
 """
 
 import argparse
 import os
 import shutil
 import tempfile
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import prereg
 from benchmarks.scaling import measure
@@ -35,6 +38,12 @@ def _document() -> dict[str, object]:
     }
 
 
+def _documents(bundle: Path) -> dict[str, bytes]:
+    with zipfile.ZipFile(bundle) as archive:
+        names = [name for name in archive.namelist() if name.startswith("data/lock/preregistration")]
+        return {Path(name).name: archive.read(name) for name in names}
+
+
 def _build(folder: Path, number: int) -> None:
     """Bundle 0 is the original. Each has its own key."""
     bundle, study = folder / "registry" / f"{number:03}.zip", Study(folder / f"study-{number}")
@@ -43,7 +52,11 @@ def _build(folder: Path, number: int) -> None:
     os.environ["PREREG_HOME"] = str(folder / "keys" / str(number))
     shutil.rmtree(study.root, ignore_errors=True)
     if number:
-        prereg.replicate(bundle.with_stem("000"), study.root, authors=[f"Replicator {number}"])
+        original = bundle.with_stem("000")
+        with patch(
+            "prereg.reporting.preregistration.render_preregistration", return_value=_documents(original)
+        ):
+            prereg.replicate(original, study.root, authors=[f"Replicator {number}"])
     else:
         lock_study(study.root, _document())
     fill_run(study, seed=number)

@@ -23,8 +23,9 @@ MISS_TOLERANCE = 0.75
 # Rounding has a long tail, and a failure accuses the author: up to here, a rare miss is only reported.
 RARE_MISS = 1.5
 RARE_SHARE = 0.01
-# A label stands if the judge finds it at least this share as probable as its first choice.
-NEAR_TIE = 0.7
+# A label stands if the judge finds it at least this share as probable as its first choice. The built-in one
+# reads in float32 everywhere; a model judge may have run in 16 bits.
+NEAR_TIE = {"builtin": 0.999, "model": 0.7}
 # The distance of a stored vector from the fresh one, as a share of its length; also for the dose's norms.
 VECTOR_TOLERANCE = 0.03
 # A quantised or offloaded model makes its vectors in 16 bits, where rounding can turn them this far.
@@ -93,11 +94,10 @@ def too_many_borderline(borderline: int, replayed: int) -> bool:
 
 def label_faults(worker: Worker, labelled: Sequence[tuple[Answer, str]]) -> list[str]:
     answers = [answer for answer, _ in labelled]
-    faults = []
-    for (answer, stored), scores in zip(
-        labelled, worker.judge().scores(exchanges(worker.job.plan.protocol, answers)), strict=True
-    ):
-        close = np.flatnonzero(scores >= NEAR_TIE * scores.max())
+    protocol, faults = worker.job.plan.protocol, []
+    found = worker.judge().scores(exchanges(protocol, answers))
+    for (answer, stored), scores in zip(labelled, found, strict=True):
+        close = np.flatnonzero(scores >= NEAR_TIE[protocol.judge.kind] * scores.max())
         if stored not in {task_label(answer, LABELS[index]) for index in close}:
             judged = task_label(answer, LABELS[scores.argmax()])
             faults.append(f"{describe(answer)} is stored as {stored}, but the judge says {judged}")

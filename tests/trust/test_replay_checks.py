@@ -211,19 +211,26 @@ def test_an_automatic_dose_is_refuted_only_by_a_clear_difference():
     assert "does not follow" in fault(dose(0.75, 1.0, 0.1), dose(0.25, 1.0, 0.1))
 
 
-def test_a_near_tie_is_no_wrong_label(tiny_study):
+@pytest.mark.parametrize(
+    ("kind", "runner_up", "wrong"), [("builtin", 0.4599, 1), ("builtin", 0.44, 2), ("model", 0.44, 1)]
+)
+def test_a_near_tie_is_no_wrong_label(tiny_study, kind, runner_up, wrong):
+    plan = read_lock(tiny_study / "lock").plan
+    protocol = with_fields(plan.protocol, judge=with_fields(plan.protocol.judge, kind=kind))
+
     class Undecided:
-        job = Job(read_lock(tiny_study / "lock").plan, None, tiny_study)
+        job = Job(with_fields(plan, protocol=protocol), None, tiny_study)
 
         def judge(self):
             return self
 
         def scores(self, exchanges):
-            return np.array([[0.46, 0.44, 0.1, 0.0]] * len(exchanges))
+            return np.array([[0.46, runner_up, 0.54 - runner_up, 0.0]] * len(exchanges))
 
     answer = next(read_records(tiny_study / "run/answers.jsonl", Answer))
-    (fault,) = replay.label_faults(Undecided(), [(answer, label) for label in ("claim", "hedge", "denial")])
-    assert "stored as denial, but the judge says claim" in fault
+    faults = replay.label_faults(Undecided(), [(answer, label) for label in ("claim", "hedge", "denial")])
+    assert len(faults) == wrong
+    assert "stored as denial, but the judge says claim" in faults[-1]
 
 
 @pytest.mark.parametrize(("drawn", "total"), [(1, 1), (1, 100), (60, 10_000), (99, 100), (100, 100)])
