@@ -30,7 +30,7 @@ $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'prereg needs Python 3.11 or later: \
 	run make PYTHON=python3.11')"
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,cluster,quantized]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev,cluster,quantized]"
 	touch $@
 
 # Debian and Ubuntu, as root: Pango and fonts for the PDF, and the tools that the tests check it with.
