@@ -13,7 +13,7 @@ from prereg.protocol.shipped_files import TEMPLATES
 def command(folder: Path, template: str, as_json: bool) -> None:
     """Write DIR/protocol.json, ready to edit.
 
-    smoke runs every part in under a minute; demo settles verdicts on one small model; small has the three
+    smoke runs every part in about a minute; demo settles verdicts on one small model; small has the three
     SmolLM2 sizes; large has six families and needs a GPU.
     """
     from prereg.commands.init import init
