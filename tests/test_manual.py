@@ -39,6 +39,13 @@ def test_the_walkthrough_runs_as_written(finished_study, tmp_path, monkeypatch):
     assert "No check failed" in done.stdout
 
 
+def test_the_readmes_commands_are_makes_targets_and_the_walkthroughs_steps():
+    shown = [line.partition("#")[0].strip() for line in "".join(blocks("../README.md", "sh")).splitlines()]
+    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M)
+    tested = "".join(blocks("walkthrough.md", "sh")).splitlines()
+    assert set(shown) - {*tested, *(f"make {target}" for target in targets)} == {"pip install ."}
+
+
 def test_the_python_example_runs_as_written(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(blocks("python.md", "python")[0], {})

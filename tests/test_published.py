@@ -1,0 +1,40 @@
+"""What the repository publishes must go on verifying. The registry's own test is with `submit`'s."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import prereg
+from prereg.replication.registry import read_index
+
+ROOT = Path(__file__).parents[1]
+STUDY = ROOT / "protocol" / "study"
+LOCK_ID = "a00400d2cf0200a8"
+SIGNER = "861daa28c483ad87ca0c6f8f9cc6a4c2c20a742f62a7104a327208cf61841c30"
+
+
+@pytest.fixture(scope="module")
+def bundles():
+    """In order of filing, so the study comes first."""
+    return [ROOT / "replication" / listing.file for listing in read_index(ROOT / "replication").bundles]
+
+
+@pytest.mark.parametrize("pdf", sorted(ROOT.glob("reports/**/*.pdf")), ids=lambda pdf: pdf.name)
+def test_every_pdf_is_signed_by_the_project(pdf):
+    found = prereg.verify(pdf, signer=SIGNER)
+    assert found.ok
+    assert (found.status("pdf_signature"), found.status("signer")) == ("passed", "passed")
+
+
+def test_the_protocol_still_means_the_committed_lock():
+    found = prereg.verify(STUDY, lock=LOCK_ID, signer=SIGNER)
+    assert found.ok
+    assert found.status("protocol") == "passed"
+
+
+def test_the_bundle_holds_the_committed_lock_and_the_published_report(bundles):
+    assert prereg.verify(bundles[0], lock=LOCK_ID, signer=SIGNER).ok
+    with zipfile.ZipFile(bundles[0]) as bundle:
+        assert bundle.read("data/lock/lock.json") == (STUDY / "lock" / "lock.json").read_bytes()
+        assert bundle.read("data/report/report.pdf") == (ROOT / "reports" / "study.pdf").read_bytes()
