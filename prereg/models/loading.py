@@ -1,7 +1,7 @@
 """Loads a subject from folders on this machine. Nothing is downloaded."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from logging import ERROR, getLogger
 from pathlib import Path
@@ -9,7 +9,13 @@ from typing import Any
 
 import torch
 from huggingface_hub import constants
-from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedTokenizerBase
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    PreTrainedTokenizerBase,
+    modeling_utils,
+)
 from transformers.utils import logging
 
 from prereg.errors import InputError, PreregError, RunError
@@ -33,7 +39,8 @@ def load_subject(
     dtype = getattr(torch, quickest_dtype(device) if subject.dtype == "auto" else subject.dtype)
     with _quiet_and_offline(), _explained(subject):
         tokenizer = load_tokenizer(subject, model_folder, trust_remote_code=trust_remote_code)
-        model = _load_model(subject, model_folder, dtype, placement, trust_remote_code)
+        with _weights_read_not_mapped() if placement == "cpu" else nullcontext():
+            model = _load_model(subject, model_folder, dtype, placement, trust_remote_code)
         if adapter_folder is not None:
             model = _with_adapter(subject, model, adapter_folder)
         return LoadedSubject(subject, model.eval().requires_grad_(False), tokenizer, fast=fast)
@@ -76,6 +83,20 @@ def _quiet_and_offline() -> Iterator[None]:
             logger.setLevel(level)
         if bars:
             logging.enable_progress_bar()
+
+
+@contextmanager
+def _weights_read_not_mapped() -> Iterator[None]:
+    """A mapped file stays resident beside the converted weights, and a later write to it would reach them.
+
+    transformers reads tensor by tensor on Windows and for MPS, but has no argument that asks for it.
+    """
+    usual = modeling_utils.safe_open
+    modeling_utils.safe_open = lambda *args, **options: usual(*args, **options | {"backend": "pread"})
+    try:
+        yield
+    finally:
+        modeling_utils.safe_open = usual
 
 
 @contextmanager

@@ -87,8 +87,8 @@ def can_pack(model: Any) -> bool:
 def _give_back(weight: Tensor) -> None:
     """Drop the pages of a weight that will never be read again.
 
-    Weights are mapped from their file, and the mapping lives as long as any of them does: without
-    this, the process would hold the whole model twice.
+    Freeing it is not enough: the allocator may keep its pages, and the weights of a .bin file share one
+    mapping, which lives as long as any of them does.
     """
     if sys.platform == "linux" and weight.is_contiguous():
         start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE

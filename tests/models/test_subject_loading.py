@@ -208,3 +208,11 @@ def test_the_environment_names_no_user_or_host():
 def test_the_package_and_its_types_import_without_torch():
     code = "import sys, prereg.models.types; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_loaded_weights_no_longer_depend_on_their_file(folder):
+    loaded = load(folder)
+    before, weights = logprobs(loaded), folder / "model.safetensors"
+    with weights.open("r+b") as stream:
+        stream.write(bytes(weights.stat().st_size))
+    np.testing.assert_array_equal(logprobs(loaded), before)
