@@ -3,6 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
+# The set-up compiles nothing in advance. Without cached bytecode, each start would take seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench setup system-packages
 
 demo: setup

@@ -1,4 +1,4 @@
-"""Time and peak memory of the everyday commands, each as a fresh process, once the models are downloaded.
+"""Time and peak memory of the everyday commands, each as a fresh process, after one run that is not timed.
 
 python -m benchmarks.commands [FOLDER]
 """
@@ -18,6 +18,9 @@ def main() -> None:
         os.environ["PREREG_HOME"] = str(Path(scratch, "keys"))
         folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch).resolve()
         folder.mkdir(parents=True, exist_ok=True)
+        # `pip install` compiles the libraries, but `make setup` leaves that to their first import.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        measure(["prereg", "demo", str(folder / "warm-up"), "--template=smoke"], folder)
         once = {
             "demo": ["demo", folder / "demo"],
             "demo --template smoke": ["demo", folder / "smoke", "--template=smoke"],
