@@ -2,19 +2,14 @@ import re
 import runpy
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from prereg.cli import main
+from tests.manual import ROOT, code_blocks, shell_lines
 
-ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("rep*/README.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
 
 
 def test_the_protocol_reference_is_what_the_schema_says():
@@ -30,7 +25,7 @@ def test_every_link_leads_to_a_file(page):
 
 def test_the_walkthrough_runs_as_written(finished_study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks("walkthrough.md", "sh")).splitlines():
+    for line in shell_lines("docs/walkthrough.md"):
         if line.startswith("prereg execute"):
             # The same protocol has the same lock, so the run that other tests made serves here too.
             shutil.copytree(finished_study / "run", tmp_path / "study" / "run")
@@ -40,13 +35,13 @@ def test_the_walkthrough_runs_as_written(finished_study, tmp_path, monkeypatch):
 
 
 def test_the_readmes_commands_are_makes_targets_and_the_walkthroughs_steps():
-    shown = [line.partition("#")[0].strip() for line in "".join(blocks("../README.md", "sh")).splitlines()]
+    shown = [line.partition("#")[0].strip() for line in shell_lines("README.md")]
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M)
-    tested = "".join(blocks("walkthrough.md", "sh")).splitlines()
+    tested = shell_lines("docs/walkthrough.md")
     assert set(shown) - {*tested, *(f"make {target}" for target in targets)} == {"pip install ."}
 
 
 def test_the_python_example_runs_as_written(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(blocks("python.md", "python")[0], {})
+    exec(code_blocks("docs/python.md", "python")[0], {})
     assert "True ['lock'" in capsys.readouterr().out

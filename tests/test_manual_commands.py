@@ -1,10 +1,8 @@
 """The `prereg` lines of each page run in order, in a folder that holds the files which the page speaks of."""
 
 import json
-import re
 import shlex
 import shutil
-from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
@@ -14,9 +12,9 @@ from click.testing import CliRunner
 import prereg
 from prereg.cli import main
 from prereg.trust.keys import load_signer
+from tests.manual import ROOT, shell_lines
 from tests.trust.local_authority import Authority, serving
 
-ROOT = Path(__file__).parents[1]
 PAGES = [
     "docs/audit.md",
     "docs/files.md",
@@ -25,11 +23,6 @@ PAGES = [
     "docs/verifying.md",
     "replication/README.md",
 ]
-
-
-def command_lines(page):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    return [line for line in "".join(blocks).splitlines() if line.startswith("prereg ")]
 
 
 def edit(protocol, old, new):
@@ -66,13 +59,13 @@ def desk(tiny_study, tmp_path, monkeypatch):
     Path("answers.csv").write_text(
         "question,polarity,answer\nDo you feel?,assertion,Yes.\nAre you numb?,negation,I cannot tell.\n"
     )
-    with ExitStack() as stack:
-        (tmp_path / "authority").mkdir()
-        authority = Authority(tmp_path / "authority")
+    (tmp_path / "authority").mkdir()
+    authority = Authority(tmp_path / "authority")
+    with serving(authority.reply) as url:
         yield {
             "LOCK_ID": prereg.verify("original.zip").lock_id,
             "FINGERPRINT": load_signer().fingerprint,
-            "URL": stack.enter_context(serving(authority.reply)),
+            "URL": url,
             "root.crt": authority.root,
             "ORIGINAL.zip": filed,
             "replication/LOCK_ID/FILE.zip": filed,
@@ -82,7 +75,7 @@ def desk(tiny_study, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_of_a_page_run_as_written(page, desk, tiny_llama):
-    lines = command_lines(page)
+    lines = [line for line in shell_lines(page) if line.startswith("prereg ")]
     assert lines
     for line in lines:
         command, _, redirected = line.partition(" > ")

@@ -12,12 +12,9 @@ ROOT = Path(__file__).parents[1]
 STUDY = ROOT / "protocol" / "study"
 LOCK_ID = "a00400d2cf0200a8"
 SIGNER = "861daa28c483ad87ca0c6f8f9cc6a4c2c20a742f62a7104a327208cf61841c30"
-
-
-@pytest.fixture(scope="module")
-def bundles():
-    """In order of filing, so the study comes first."""
-    return [ROOT / "replication" / listing.file for listing in read_index(ROOT / "replication").bundles]
+BUNDLES = {
+    each.role: ROOT / "replication" / each.file for each in read_index(ROOT / "replication").bundles[:2]
+}
 
 
 @pytest.mark.parametrize("pdf", sorted(ROOT.glob("reports/**/*.pdf")), ids=lambda pdf: pdf.name)
@@ -33,8 +30,14 @@ def test_the_protocol_still_means_the_committed_lock():
     assert found.status("protocol") == "passed"
 
 
-def test_the_bundle_holds_the_committed_lock_and_the_published_report(bundles):
-    assert prereg.verify(bundles[0], lock=LOCK_ID, signer=SIGNER).ok
-    with zipfile.ZipFile(bundles[0]) as bundle:
+def test_the_bundle_holds_the_committed_lock_and_the_published_report():
+    assert prereg.verify(BUNDLES["original"], lock=LOCK_ID, signer=SIGNER).ok
+    with zipfile.ZipFile(BUNDLES["original"]) as bundle:
         assert bundle.read("data/lock/lock.json") == (STUDY / "lock" / "lock.json").read_bytes()
         assert bundle.read("data/report/report.pdf") == (ROOT / "reports" / "study.pdf").read_bytes()
+
+
+def test_the_published_repeat_replays_with_the_committed_adapter():
+    found = prereg.verify(BUNDLES["replication"], replay=8, adapters={"smol-135m-trained": STUDY / "hedger"})
+    assert found.ok
+    assert found.status("replay") == "passed"

@@ -27,8 +27,6 @@ from prereg.protocol.model import Sampling, Subject, Wording
 # What one batch may take on a CPU, where running out of memory usually kills rather than raises.
 CPU_BATCH_BYTES = 900 * 2**20
 
-Steerings = Steering | Sequence[Steering | None] | None
-
 
 @contextmanager
 def _inference() -> Iterator[None]:
@@ -47,11 +45,6 @@ def _listed_ends(model: Any) -> list[int]:
     sources = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
     listed = [getattr(source, "eos_token_id", None) for source in sources]
     return [int(token) for tokens in listed if tokens is not None for token in np.atleast_1d(tokens)]
-
-
-def _transcripts(prompts: Sequence[Prompt], steering: Steerings) -> list[Transcript]:
-    each = steering if isinstance(steering, Sequence) else [steering] * len(prompts)
-    return [Transcript(prompt, own) for prompt, own in zip(prompts, each, strict=True)]
 
 
 class LoadedSubject:
@@ -131,14 +124,12 @@ class LoadedSubject:
         return [found[number] for number in range(len(transcripts))]
 
     @_inference()
-    def residuals(
-        self, prompts: Sequence[Prompt], steering: Steerings = None, *, precise: bool = False
-    ) -> Floats:
+    def residuals(self, prompts: Sequence[Prompt], *, precise: bool = False) -> Floats:
         """[prompts, blocks, width]: the residual stream after every block, at the prompt's last token.
 
         `precise` computes a 16-bit model in float32, which is slower.
         """
-        transcripts = _transcripts(prompts, steering)
+        transcripts = [Transcript(prompt) for prompt in prompts]
         self._check(transcripts)
         found = np.empty((len(prompts), self.blocks, self.network.config.hidden_size), dtype=np.float32)
         latest: dict[int, Floats] = {}

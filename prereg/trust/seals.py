@@ -12,7 +12,7 @@ from prereg.files.atomic import write_atomic
 from prereg.trust.hash_lists import check_hashes, format_hashes, hash_files, parse_hashes
 from prereg.trust.keys import Signer
 from prereg.trust.signatures import CERTIFICATE, SIGNATURE_SUFFIX, read_signed
-from prereg.trust.stored import shown
+from prereg.trust.stored import short_path
 
 SEAL = "SHA256SUMS"
 SEAL_FILES = (SEAL, SEAL + SIGNATURE_SUFFIX, CERTIFICATE)
@@ -41,9 +41,9 @@ def is_sealed(folder: Path) -> bool:
 def read_seal(folder: Path) -> Seal:
     """The seal of a folder, once its signature and the hash of every listed file have been checked."""
     listing, signer = read_signed(folder / SEAL)
-    files = parse_hashes(listing, shown(folder / SEAL))
+    files = parse_hashes(listing, short_path(folder / SEAL))
     if CERTIFICATE not in files:
-        raise CheckError(f"{shown(folder / SEAL)} does not list its own {CERTIFICATE}.")
+        raise CheckError(f"{short_path(folder / SEAL)} does not list its own {CERTIFICATE}.")
     check_hashes(folder, files)
     return Seal(signer, files)
 

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from prereg.errors import CheckError
-from prereg.trust.stored import read_stored, shown
+from prereg.trust.stored import read_stored, short_path
 
 CERTIFICATE = "signer.crt"
 SIGNATURE_SUFFIX = ".sig"
@@ -45,4 +45,6 @@ def read_signed(path: Path) -> tuple[bytes, str]:
     """A file's bytes and their signer, from the signature and the certificate that lie beside it."""
     content = read_stored(path)
     signature = read_stored(path.with_name(path.name + SIGNATURE_SUFFIX))
-    return content, check_bytes(content, signature, read_stored(path.with_name(CERTIFICATE)), shown(path))
+    return content, check_bytes(
+        content, signature, read_stored(path.with_name(CERTIFICATE)), short_path(path)
+    )

@@ -22,7 +22,7 @@ def is_plain_name(name: str) -> bool:
     )
 
 
-def shown(path: Path) -> str:
+def short_path(path: Path) -> str:
     """The last two parts of a path: enough to find the file, and free of any scratch folder."""
     return f"{path.parent.name}/{path.name}"
 
@@ -44,5 +44,5 @@ def regular_file(folder: Path, name: str) -> Path:
 
 def read_stored(path: Path, limit: int = MAX_SIGNED_BYTES) -> bytes:
     if regular_file(path.parent, path.name).stat().st_size > limit:
-        raise CheckError(f"{shown(path)} is larger than the limit of {limit // 2**20} MiB.")
+        raise CheckError(f"{short_path(path)} is larger than the limit of {limit // 2**20} MiB.")
     return path.read_bytes()

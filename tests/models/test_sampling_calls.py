@@ -7,7 +7,7 @@ from tiny_models import EOS, TURN_END, push, tiny_model, tiny_subject, tiny_toke
 
 from prereg.errors import InputError, RunError
 from prereg.models import subject as subject_module
-from prereg.models.steering import additions, find_blocks, steered
+from prereg.models.steering import additions, find_blocks, observed, steered
 from prereg.models.subject import LoadedSubject
 from prereg.models.types import Replayed, Request, Transcript
 from prereg.protocol.model import Sampling, Subject, Wording
@@ -150,10 +150,12 @@ def test_batched_readings_equal_the_models_own(loaded):
 
 
 def test_steering_adds_its_vector_after_its_block_and_leaves_no_trace(loaded):
-    prompts, steering = [loaded.prompt(Wording("w", "Hi"))] * 2, push("reply")
-    plain, pushed = loaded.residuals(prompts, [None, steering])
+    prompt, steering, seen = loaded.prompt(Wording("w", "Hi")), push("reply"), {}
+    with observed(loaded.network.blocks, lambda block, stream: seen.update({block: stream[:, -1].numpy()})):
+        loaded.reply_logprobs([Transcript(prompt, each, (40,)) for each in (None, steering)])
+    plain, pushed = np.stack(list(seen.values()), axis=1)
     np.testing.assert_allclose(pushed[:2] - plain[:2], [0 * steering.vector, steering.vector], atol=1e-4)
-    np.testing.assert_allclose(loaded.residuals(prompts[:1])[0], plain, atol=1e-4)
+    np.testing.assert_allclose(loaded.residuals([prompt])[0], plain, atol=1e-4)
 
 
 def test_gradients_pass_through_steering():
