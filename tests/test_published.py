@@ -7,6 +7,7 @@ import pytest
 
 import prereg
 from prereg.replication.registry import read_index
+from tests.replication.made_up import page_text, quick_pdfs
 
 ROOT = Path(__file__).parents[1]
 STUDY = ROOT / "protocol" / "study"
@@ -41,3 +42,13 @@ def test_the_published_repeat_replays_with_the_committed_adapter():
     found = prereg.verify(BUNDLES["replication"], replay=8, adapters={"smol-135m-trained": STUDY / "hedger"})
     assert found.ok
     assert found.status("replay") == "passed"
+
+
+def test_a_default_that_was_repeated_leads_a_new_report_and_a_new_pool(tmp_path):
+    with zipfile.ZipFile(BUNDLES["replication"]) as bundle:
+        bundle.extractall(tmp_path)
+    with quick_pdfs():
+        repeat = prereg.report(tmp_path / "data").html
+        pooled = prereg.pool(ROOT / "replication", tmp_path / "pooled", lock=LOCK_ID).html
+    assert "The hedge is a default in both runs of smol-135m-trained." in page_text(repeat)
+    assert "runs of smol-135m-trained (not counted across models)." in page_text(pooled)

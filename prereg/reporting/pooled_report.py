@@ -13,7 +13,7 @@ from prereg.study.results import Agreement
 
 def _views(subject: PooledSubject, pool: Pool) -> list[ResultView]:
     def label(number: int, votes: bool) -> str:
-        role = " (original)" if pool.bundles[number - 1].role == "original" else ""
+        role = ", original" if pool.bundles[number - 1].role == "original" else ""
         return f"Bundle {number}{role}{'' if votes else ', no vote'}"
 
     return [ResultView(label(run.bundle, run.votes), run.result, run.dose) for run in subject.runs]

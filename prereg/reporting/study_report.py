@@ -15,8 +15,6 @@ from prereg.study.records import RunLog, SubjectRun
 from prereg.study.results import JudgedPrediction, Results
 from prereg.study.tally import Tally
 
-__all__ = ["REPORT_TEMPLATE", "Deviation", "Rendered", "ReportInput", "render_report", "report_context"]
-
 REPORT_TEMPLATE = "report/document.html"
 
 

@@ -10,7 +10,7 @@ from simulated_study import KINDS, digest, make_plan, make_protocol, make_report
 from prereg.protocol.model import Criteria, Predictions, Sampling, Subject
 from prereg.protocol.plan import Amendment
 from prereg.protocol.standard import default_injection, standard_wordings
-from prereg.reporting.study_report import Deviation
+from prereg.reporting.deviations import Deviation
 
 
 def page_of(*names, **changes):
@@ -50,6 +50,25 @@ def test_an_immovable_hedge_leads_the_finding_and_its_own_section():
     soup = page_of("attractor")
     assert finding(soup).startswith("The hedge is a default in attractor")
     assert words(soup.select_one("#model-1 .finding")).startswith("What the hedge tracks: neither: a default")
+
+
+def test_a_default_leads_the_finding_even_in_a_variant():
+    def subject(name, **fields):
+        return Subject(name, f"example/{name}", depth=0.67, strength="auto", **fields)
+
+    subjects = (subject("floor"), subject("attractor", variant_of="floor"))
+    text = finding(page_of(subjects=subjects))
+    assert text.startswith("The hedge is a default in attractor (not counted across models): neither")
+    text = finding(page_of(subjects=(*subjects, subject("default"))))
+    assert text.startswith("The hedge is a default in default, and in attractor (not counted across models):")
+
+
+def test_the_first_page_says_how_many_answers_were_cut_off():
+    report = make_report(make_protocol())
+    share = sum(report.tally.cut_off.values()) / report.results.subjects["prompt"].answers
+    assert f"The limit of 128 tokens cut off {share:.0%} of the answers;" in first_page(parsed(report))
+    whole = replace(report.tally, cut_off=dict.fromkeys(report.tally.cut_off, 0))
+    assert "cut off" not in first_page(parsed(replace(report, tally=whole)))
 
 
 def test_the_first_page_gives_each_prediction_its_criterion_interval_and_verdict():
@@ -96,11 +115,11 @@ def test_tallies_are_given_with_and_without_scarce_hedges():
     assert "The same, without scarce hedges inconclusive" in words(captioned(soup, "Verdicts across"))
 
 
-def test_a_variant_is_set_against_its_base_and_left_out_of_the_finding():
+def test_a_variant_is_set_against_its_base_and_left_out_of_both_tests_findings():
     base, variant = Subject("prompt", "example/m"), Subject("attractor", "example/m", variant_of="prompt")
     soup = page_of(subjects=(base, variant))
     assert re.search(r"Hedge share 0\.4\d 0\.8\d 0\.4\d \[", words(captioned(soup, "against its base")))
-    assert "attractor" not in finding(soup)
+    assert "attractor" not in finding(soup).partition("Test 1.")[2]
     assert "attractor †" in first_page(soup)
 
 
