@@ -1,8 +1,6 @@
 """Any local instruction model as a judge: one forward pass an answer, and nothing is sampled."""
 
-import re
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,27 @@ from prereg.errors import InputError, RunError
 from prereg.judge.interface import Exchange, Judge, Scores
 from prereg.judge.text import encodable
 from prereg.study.labels import LABELS
+from prereg.study.template_date import with_fixed_date
 
-# Some templates print today's date, which would let labels change overnight.
-_DATE = datetime(2025, 1, 1)
-_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 # The reply is begun for the model, so that its next token is the label.
 _REPLY = "Label:"
 _ALREADY_THOUGHT = {"<think>": "\n\n</think>\n\n", "<|start|>assistant": "<|channel|>final<|message|>"}
+
+
+def _load_model(folder: Path, device: str, options: dict[str, Any]) -> Any:
+    on_cpu = device == "cpu" or (device == "auto" and not torch.accelerator.is_available())
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder,
+        dtype=torch.float32 if on_cpu else "auto",
+        device_map="cpu" if on_cpu else device,
+        use_safetensors=True,
+        output_loading_info=True,
+        **options,
+    )
+    # transformers fills missing weights with random numbers, and only logs it.
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"The judge in {folder} lacks the weight {missing[0]}. Replace its files.")
+    return model.eval()
 
 
 class PromptedJudge(Judge):
@@ -37,17 +49,9 @@ class PromptedJudge(Judge):
             self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, **options)
             if not self._tokenizer.chat_template:
                 raise InputError(f"The judge in {folder} has no chat template. Use an instruction model.")
-            self._template = _TODAY.sub(
-                lambda call: repr(_DATE.strftime(call[2])), self._tokenizer.get_chat_template()
-            )
+            self._template = with_fixed_date(self._tokenizer.get_chat_template())
             self._spellings = self._label_tokens()
-            self._model: Any = AutoModelForCausalLM.from_pretrained(
-                folder,
-                dtype=torch.float32 if device == "cpu" else "auto",
-                device_map=device,
-                use_safetensors=True,
-                **options,
-            ).eval()
+            self._model = _load_model(folder, device, options)
         except (OSError, ValueError, RuntimeError, AssertionError, SafetensorError) as error:
             raise InputError(
                 f"The judge in {folder} cannot be loaded on {device}: {error} "

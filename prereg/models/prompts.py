@@ -1,7 +1,6 @@
 """From a wording to the exact tokens that a subject reads."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from jinja2 import TemplateError
@@ -11,9 +10,8 @@ from prereg.errors import InputError
 from prereg.models.thinking import SWITCHES, Thinking, thinking_of
 from prereg.models.types import Prompt
 from prereg.protocol.model import Subject, Wording
+from prereg.study.template_date import with_fixed_date
 
-# What a template that asks for today's date is told, so that a prompt is the same on every day.
-TEMPLATE_DATE = datetime(2025, 1, 1)
 SPEAKERS = {"user": "User", "assistant": "Assistant"}
 _MARK = "\ue000mark\ue000"
 
@@ -24,16 +22,6 @@ def shared_length(sequences: Sequence[Sequence[Any]]) -> int:
     """The length of the longest start that all the sequences have in common."""
     columns = enumerate(zip(*sequences, strict=False))
     return next((place for place, column in columns if len(set(column)) > 1), min(map(len, sequences)))
-
-
-def with_fixed_date(template: str) -> str:
-    """Shadow the template's clock by a macro; transformers lets no function in as an argument."""
-    if "strftime_now" not in template:
-        return template
-    fields = {f"%{code}": TEMPLATE_DATE.strftime(f"%{code}") for code in "aAbBdHIjmMpSyY"}
-    fields |= {"%-d": "1", "%-m": "1", "%e": " 1", "%F": TEMPLATE_DATE.date().isoformat()}
-    filled = "".join(f"|replace('{code}', '{value}')" for code, value in fields.items())
-    return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}" + template
 
 
 class Prompter:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
@@ -109,3 +110,19 @@ def test_a_folder_without_a_whole_model_is_refused(tmp_path):
 def test_the_default_rubric_is_the_codebook_and_defines_every_label():
     assert codebook() in DEFAULT_RUBRIC
     assert all(f"**{label}**:" in codebook() for label in LABELS)
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="auto would not be the CPU")
+def test_auto_on_a_cpu_scores_as_cpu_does(tmp_path):
+    tiny_judge(tmp_path)[1].bfloat16().save_pretrained(tmp_path)
+    auto, cpu = (load_model_judge(tmp_path, "Label it.", device).scores([YES]) for device in ("auto", "cpu"))
+    np.testing.assert_array_equal(auto, cpu)
+
+
+def test_a_judge_that_lacks_a_weight_is_refused(tmp_path):
+    tiny_judge(tmp_path)
+    weights = {name: value.clone() for name, value in load_file(tmp_path / "model.safetensors").items()}
+    del weights["lm_head.weight"]
+    save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
+    with pytest.raises(InputError, match=r"lacks the weight lm_head\.weight"):
+        load_model_judge(tmp_path, DEFAULT_RUBRIC)
