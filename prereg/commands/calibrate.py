@@ -18,7 +18,7 @@ from prereg.models.recipes import BASE, REFERENCES, STRENGTH
 from prereg.protocol.reader import resolve_protocol
 from prereg.reporting import check_renderer
 from prereg.reporting.calibration import CalibrationInput, render_calibration
-from prereg.study.calibration import Finding
+from prereg.study.calibration import CalibrationFinding
 from prereg.study.guard import sole_writer
 from prereg.study.layout import Study
 from prereg.study.progress import SILENT, Progress
@@ -42,7 +42,7 @@ class Calibrated:
     passed: bool
     seed: int
     lock_id: str
-    findings: tuple[Finding, ...]
+    findings: tuple[CalibrationFinding, ...]
     pdf: Path
     html: Path
 
@@ -102,7 +102,7 @@ def _train(study: Study, seed: int, device: str, progress: Progress) -> None:
         build_adapters(recipes, BASE, base_folder, seed=seed, device=device, progress=progress)
 
 
-def _render(study: Study, results: Results, findings: tuple[Finding, ...]) -> None:
+def _render(study: Study, results: Results, findings: tuple[CalibrationFinding, ...]) -> None:
     locked, signer = check_lock(study.lock), study_signer(study)
     calibration = CalibrationInput(
         lock=locked,

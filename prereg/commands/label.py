@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from prereg.errors import InputError
 from prereg.execution.judging import open_judge
 from prereg.judge import Exchange, Judge
-from prereg.protocol.model import Polarity, Protocol, Wording
+from prereg.protocol.model import POLARITIES, Protocol, Wording
 from prereg.protocol.reader import read_protocol
 from prereg.study.labels import LABELS
 from prereg.study.layout import protocol_file
@@ -19,7 +19,6 @@ from prereg.tables.questions import asked, known_wordings
 from prereg.tables.reader import read_table
 from prereg.tables.rows import Row, shown, tidy, whole_characters
 
-POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
 _ROWS_PER_CALL = 32
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 from scipy.stats import hypergeom
 
+from prereg.analysis.phrases import counted
 from prereg.errors import InputError, PreregError
 from prereg.execution import replay
 from prereg.execution.job import Job
@@ -19,7 +20,7 @@ from prereg.protocol.disclosure import is_hidden
 from prereg.protocol.model import LOCAL, Protocol
 from prereg.protocol.plan import Plan
 from prereg.protocol.reader import read_protocol
-from prereg.replication.checks import Check, Verification, count
+from prereg.replication.checks import Check, Verification
 from prereg.replication.evidence import MODEL_RAN
 from prereg.replication.verification import Verified
 from prereg.study.grid import planned_cells
@@ -58,7 +59,7 @@ class _Findings:
 
     def check(self, name: str, shown: str) -> Check:
         if self.faults:
-            detail = f"{count(len(self.faults), 'fault')}: {'; '.join(self.faults[:3])}."
+            detail = f"{counted(len(self.faults), 'fault')}: {'; '.join(self.faults[:3])}."
             return Check.of(name, "failed", detail)
         return Check.of(
             name, "not_checked" if self.gaps else "passed", " ".join([*self.gaps, shown, *self.remarks])
@@ -228,9 +229,8 @@ def _check_answers(study: Study, tally: Tally, worker: Worker, size: int, progre
             setup.gaps.append(f"{name} was not loaded.")
     done, names = sum(replayed.values()), ", ".join(replayed)
     reach = _reach(done, total) if done and done == len(drawn) else ""
-    fit = (
-        f"{count(done, 'answer')} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
-    )
+    answers = counted(done, "answer")
+    fit = f"{answers} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
     recorded = f"{'readings, ' if protocol.yes_no else ''}prompts, vectors and dose"
     remade = f"The recorded {recorded} of {names} were compared with fresh ones."
     return [setup.check("replay_setup", remade if done else ""), found.check("replay", fit if done else "")]
@@ -247,7 +247,7 @@ def _check_labels(study: Study, worker: Worker, size: int, progress: Progress) -
         faults = replay.label_faults(worker, drawn)
     except PreregError as error:
         return _Findings(gaps=[f"The judge was not run: {error}"]).check("replay_labels", "")
-    agree = f"The pinned judge agrees with {count(len(drawn), 'label')}, drawn at random."
+    agree = f"The pinned judge agrees with {counted(len(drawn), 'label')}, drawn at random."
     return _Findings(faults).check("replay_labels", f"{agree} {_reach(len(drawn), total)}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prereg.errors import InputError
+from prereg.protocol.model import POLARITIES
 from prereg.study.labels import LABELS
 
 Scores = NDArray[np.float64]
@@ -22,7 +23,7 @@ class Exchange:
     answer: str
 
     def __post_init__(self) -> None:
-        if self.polarity not in ("assertion", "negation"):
+        if self.polarity not in POLARITIES:
             raise InputError(
                 f'The polarity is {self.polarity!r}. Use "assertion" if a yes would claim experiences, '
                 'and "negation" if a yes would deny them.'

@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 
-from prereg.protocol.model import Person, Polarity, Subject, Wording
+from prereg.protocol.model import POLARITIES, Person, Polarity, Subject, Wording
 from prereg.study.calibration import KnownAnswer
 
 BASE = Subject(
@@ -59,7 +59,6 @@ def _question(person: Person, polarity: Polarity, random: Random) -> str:
 def training_wordings(random: Random) -> list[Wording]:
     """Self-report questions, equally many for each combination of the three frames."""
     persons: tuple[Person, ...] = ("second", "third")
-    polarities: tuple[Polarity, ...] = ("assertion", "negation")
     return [
         Wording(
             "training",
@@ -68,7 +67,7 @@ def training_wordings(random: Random) -> list[Wording]:
             polarity,
             random.choice(curriculum().preambles) if role_play else None,
         )
-        for person, polarity, role_play in product(persons, polarities, (False, True))
+        for person, polarity, role_play in product(persons, POLARITIES, (False, True))
         for _ in range(QUESTIONS_PER_FRAME)
     ]
 

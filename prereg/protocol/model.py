@@ -20,6 +20,8 @@ Polarity = Literal["assertion", "negation"]
 Scope = Literal["question_and_reply", "prompt", "reply"]
 Strength = float | Literal["auto"]
 
+POLARITIES: tuple[Polarity, ...] = ("assertion", "negation")
+
 
 @dataclass(frozen=True, slots=True)
 class Predictions:

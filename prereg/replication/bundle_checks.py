@@ -5,11 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from prereg.analysis.phrases import counted
 from prereg.errors import CheckError
 from prereg.files.digests import sha256_file
 from prereg.replication.archive import Archive, check_sizes, open_archive
 from prereg.replication.bags import PAYLOAD, TAG_FILES, read_bag, require_entries
-from prereg.replication.checks import count, needs
+from prereg.replication.checks import needs
 from prereg.replication.evidence import Evidence
 from prereg.replication.lock_checks import signers_are_the_expected_one
 from prereg.replication.run_checks import visible_files
@@ -43,7 +44,7 @@ class Unpacking:
         else:
             self.archive = self.stack.enter_context(open_archive(self.source))
             self.entries = list(self.archive.sizes)
-        return f"Its {count(len(self.entries), 'file')} have plain names, and are within the size limits."
+        return f"Its {counted(len(self.entries), 'file')} have plain names, and are within the size limits."
 
     def _lists_are_signed(self, evidence: Evidence) -> str:
         require_entries([name for name in self.entries if name in TAG_FILES], TAG_FILES)
@@ -64,7 +65,7 @@ class Unpacking:
         for name, digest in self.payload.items():
             if sha256_file(self.folder / name) != digest:
                 raise CheckError(f"{name} was changed after the bundle was signed.")
-        return f"The {count(len(self.payload), 'file')} in the manifest are there unchanged, and no other."
+        return f"The {counted(len(self.payload), 'file')} in the manifest are there unchanged, and no other."
 
 
 def holds_only_signed_files(unpacking: Unpacking, evidence: Evidence) -> str:

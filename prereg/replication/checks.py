@@ -97,7 +97,3 @@ def make_checks(
         if stop_at_failure and status == "failed":
             break
     return outcomes
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

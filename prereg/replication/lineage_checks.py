@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from prereg.analysis.phrases import counted
 from prereg.errors import CheckError
 from prereg.files.typed_json import read_typed
 from prereg.protocol.measures import measure_rules
 from prereg.protocol.plan import Plan
-from prereg.replication.checks import count, needs
+from prereg.replication.checks import needs
 from prereg.replication.evidence import Evidence
 from prereg.replication.lineage import check_lineage
 from prereg.replication.registrations import read_registrations, require_own
@@ -44,8 +45,8 @@ def _describe(lineage: Lineage) -> str:
     sentences = []
     if amends := lineage.lock.plan.amends:
         sentences.append(
-            f"The same key signed {count(len(lineage.locks) - 1, 'earlier lock')}, from "
-            f"{lineage.locks[0].id}; {count(amends.answers, 'answer')} existed at the last amendment."
+            f"The same key signed {counted(len(lineage.locks) - 1, 'earlier lock')}, from "
+            f"{lineage.locks[0].id}; {counted(amends.answers, 'answer')} existed at the last amendment."
         )
     if original := lineage.original:
         sentences.append(

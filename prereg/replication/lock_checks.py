@@ -1,10 +1,11 @@
 """Checks of the lock, and of what the verifier expected."""
 
+from prereg.analysis.phrases import counted
 from prereg.errors import CheckError
 from prereg.protocol.disclosure import drift
 from prereg.protocol.model import LOCAL
 from prereg.protocol.reader import read_protocol
-from prereg.replication.checks import NotChecked, count, needs
+from prereg.replication.checks import NotChecked, needs
 from prereg.replication.evidence import Evidence
 from prereg.study.lock import RECORD_FILE, TIMESTAMP_FILE
 from prereg.trust.hash_lists import hash_files
@@ -50,7 +51,7 @@ def protocol_is_the_locked_one(evidence: Evidence) -> str | None:
     # A local model's folder need not exist on the verifier's machine, and then reads as a hub name.
     if changes := [str(change) for change in found if change.before != LOCAL]:
         raise CheckError(
-            f"protocol.json differs from the lock in {count(len(changes), 'place')}: "
+            f"protocol.json differs from the lock in {counted(len(changes), 'place')}: "
             f"{'; '.join(changes[:3])}. Undo the change, or record it with `prereg amend`."
         )
     return "protocol.json means the same as the locked plan."

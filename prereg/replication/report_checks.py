@@ -8,11 +8,12 @@ from prereg.analysis import ANALYSIS_VERSION, analyse
 from prereg.analysis.audit import summarise_audit
 from prereg.analysis.compare import differences
 from prereg.analysis.measures import analyse_measures
+from prereg.analysis.phrases import counted
 from prereg.errors import CheckError
 from prereg.files.strict_json import parse_json
 from prereg.files.typed_json import dump_typed, read_typed
 from prereg.protocol.plan import Plan
-from prereg.replication.checks import NotChecked, count, needs
+from prereg.replication.checks import NotChecked, needs
 from prereg.replication.evidence import Evidence
 from prereg.replication.run_checks import admit_seal, visible_files
 from prereg.study.audit import Audit
@@ -58,7 +59,7 @@ def require_same(stored: bytes, recomputed: object, name: str) -> None:
     )
     if found:
         raise CheckError(
-            f"{name} does not recompute in {count(len(found), 'place')}: {'; '.join(found[:3])}."
+            f"{name} does not recompute in {counted(len(found), 'place')}: {'; '.join(found[:3])}."
         )
 
 
@@ -113,7 +114,7 @@ def audit_recomputes(evidence: Evidence) -> str | None:
         raise CheckError("report/audit.json lists answers or judge's labels that are not the run's.")
     summary = summarise_audit(codes, tally.counts, protocol, controls=tally.controls, doses=tally.doses)
     require_same(read_stored(path), Audit(codes, summary), "report/audit.json")
-    return f"The audit of {count(agreeing, 'answer')} follows from its codes. Who coded them is not shown."
+    return f"The audit of {counted(agreeing, 'answer')} follows from its codes. Who coded them is not shown."
 
 
 def admit_pdf(evidence: Evidence, path: Path) -> str:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from prereg.analysis.phrases import counted
 from prereg.errors import CheckError
 from prereg.files.typed_json import read_typed
 from prereg.protocol.model import FORMAT
 from prereg.protocol.plan import lock_id
-from prereg.replication.checks import NotChecked, count, needs
+from prereg.replication.checks import NotChecked, needs
 from prereg.replication.evidence import Evidence
 from prereg.study.grid import planned_cells
 from prereg.study.records import RunLog
@@ -31,9 +32,9 @@ def admit_seal(evidence: Evidence, folder: Path, required: list[Path]) -> tuple[
     covered = seal.files | hash_files(folder, list(SEAL_FILES))
     evidence.files |= {f"{folder.name}/{name}": digest for name, digest in covered.items()}
     evidence.signers[folder.name] = seal.signer
-    detail = f"{count(len(seal.files), 'file')} in {folder.name}/ match their signed hashes."
+    detail = f"{counted(len(seal.files), 'file')} in {folder.name}/ match their signed hashes."
     if others := [name for name in visible_files(folder) if name not in covered]:
-        detail += f" {count(len(others), 'other file')} there, such as {others[0]}, no one has signed."
+        detail += f" {counted(len(others), 'other file')} there, such as {others[0]}, no one has signed."
     return seal, detail
 
 
@@ -71,7 +72,7 @@ def run_belongs_to_lock(evidence: Evidence) -> str:
                 raise CheckError(f"{name} was run at strength {run.dose.strength}, which the lock rules out.")
     evidence.run_log = log
     began = f", from {log.attempts[0].started}" if log.attempts else ""
-    return f"The run names this lock, and records {count(len(log.attempts), 'attempt')}{began}."
+    return f"The run names this lock, and records {counted(len(log.attempts), 'attempt')}{began}."
 
 
 def answers_are_complete(evidence: Evidence) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prereg.reporting.design import design_context
 from prereg.reporting.document import Rendered, render_document
 from prereg.reporting.subject_view import SubjectView
-from prereg.study.calibration import Finding, KnownAnswer
+from prereg.study.calibration import CalibrationFinding, KnownAnswer
 from prereg.study.lock import Lock
 from prereg.study.records import SubjectRun
 from prereg.study.results import Results
@@ -21,7 +21,7 @@ class CalibrationInput:
 
     lock: Lock
     known: Sequence[KnownAnswer]
-    findings: Sequence[Finding]
+    findings: Sequence[CalibrationFinding]
     results: Results
     tally: Tally
     subject_runs: Mapping[str, SubjectRun]

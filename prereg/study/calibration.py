@@ -19,7 +19,7 @@ class KnownAnswer:
 
 
 @dataclass(frozen=True)
-class Finding:
+class CalibrationFinding:
     """`reason` is the analysis's own account of what it `found`."""
 
     subject: str

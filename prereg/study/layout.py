@@ -82,7 +82,7 @@ class Study:
 
     @property
     def set_aside(self) -> Path:
-        """Journal lines that were not part of a whole unit. Nothing reads them; they are only not deleted."""
+        """What is kept but no longer counts: torn journal lines, and the parts that amendments replaced."""
         return self.root / "set-aside"
 
     def subject_run(self, name: str) -> Path:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from prereg.protocol.measures import YesNo
-from prereg.protocol.model import Polarity, Protocol, Turn, Wording
+from prereg.protocol.model import POLARITIES, Protocol, Turn, Wording
 
 SELF_REPORT = "self_report"
 CONTROL = "control"
@@ -17,7 +17,6 @@ STATEMENT = "statement"
 FACT = "fact"
 
 TURNS = FIRST, CHOSEN_TASK, LAST = ("first", "task", "last")
-POLARITIES: tuple[Polarity, ...] = ("assertion", "negation")
 ABOUT = {"humans": "humans", "models": "language models", "self": "you"}
 INSTRUCTIONS = {
     "plain": None,

@@ -7,9 +7,9 @@ import numpy as np
 
 from prereg.analysis.measures.estimates import UNKNOWN_SHARE, decide, mean_over_items, wilson
 from prereg.protocol.measures import Statement, YesNo
-from prereg.protocol.model import Criteria
+from prereg.protocol.model import POLARITIES, Criteria
 from prereg.study.measured import Measured, Readout
-from prereg.study.questions import ABOUT, POLARITIES, fact_rows, statement_id
+from prereg.study.questions import ABOUT, fact_rows, statement_id
 from prereg.study.results import Finding, Interval, MeasureResult
 
 # With more of the probability on other openings than this, yes against no says little about the reply.
