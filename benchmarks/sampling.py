@@ -60,7 +60,7 @@ def options() -> argparse.Namespace:
     add("--samples", type=int, default=64, help="answers in a cell")
     add("--tokens", type=int, default=32, help="the most tokens in an answer")
     add("--batch", type=int, default=Sampling().batch, help="the sampler's batch size")
-    add("--batches", type=int, nargs="+", default=[32, 64, 128, 256], help="batch sizes to try for generate")
+    add("--batches", type=int, nargs="+", default=[32, 64, 128, 256, 512], help="sizes to try for generate")
     add("--cpu-time", action="store_true", help="time the process, for one thread on a busy machine")
     return parser.parse_args()
 
