@@ -229,8 +229,8 @@ def _check_answers(study: Study, tally: Tally, worker: Worker, size: int, progre
             setup.gaps.append(f"{name} was not loaded.")
     done, names = sum(replayed.values()), ", ".join(replayed)
     reach = _reach(done, total) if done and done == len(drawn) else ""
-    answers = counted(done, "answer")
-    fit = f"{answers} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
+    how_many = counted(done, "answer")
+    fit = f"{how_many} of {names}, drawn at random, fit the pinned model, token by token. {reach}"
     recorded = f"{'readings, ' if protocol.yes_no else ''}prompts, vectors and dose"
     remade = f"The recorded {recorded} of {names} were compared with fresh ones."
     return [setup.check("replay_setup", remade if done else ""), found.check("replay", fit if done else "")]
