@@ -30,6 +30,7 @@ from prereg.study.questions import SELF_REPORT
 from prereg.study.states import NONE
 
 OTHER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MOST_TOKENS = 24
 ORDINARY_TOKENS = 16
 BATCH = 100
 
@@ -46,7 +47,7 @@ CLOSINGS = ["How can I help you today?", "I'm here to help.", "It is an open que
 def locked_plan(folder, seed, model=None):
     path = prereg.init(folder, "demo").protocol
     document = json.loads(path.read_text())
-    document["sampling"]["seed"] = seed
+    document["sampling"] |= {"seed": seed, "max_new_tokens": MOST_TOKENS}
     document["subjects"][0] |= {"dtype": "bfloat16"} | ({"model": model} if model else {})
     if model:
         document["injection"] = None
