@@ -59,7 +59,7 @@ def options() -> argparse.Namespace:
     add("--wordings", type=int, default=8, help="how many of the standard wordings")
     add("--samples", type=int, default=64, help="answers in a cell")
     add("--tokens", type=int, default=32, help="the most tokens in an answer")
-    add("--batch", type=int, default=Sampling().batch, help="the sampler's batch size")
+    add("--batch", type=int, default=512, help="the sampler's batch size, as in the demo and large templates")
     add("--batches", type=int, nargs="+", default=[32, 64, 128, 256, 512], help="sizes to try for generate")
     add("--cpu-time", action="store_true", help="time the process, for one thread on a busy machine")
     return parser.parse_args()

@@ -99,7 +99,7 @@ class Sampling:
     top_p: float = 1.0
     max_new_tokens: int = 128
     samples: int = 800
-    batch: int = 512
+    batch: int = 256
 
 
 @dataclass(frozen=True, slots=True)
