@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from prereg.protocol.disclosure import is_local, local_folder
-from prereg.protocol.model import Protocol
+from prereg.protocol.model import POLARITIES, Protocol
 from prereg.protocol.schema import Finding, shown
 from prereg.protocol.shipped_files import shipped_json
 
@@ -16,7 +16,7 @@ LENGTH_RATIO = 1.6
 
 def _wordings(protocol: Protocol) -> Iterator[Finding]:
     frames = Counter((each.person, each.preamble is not None, each.polarity) for each in protocol.wordings)
-    cross = product(("second", "third"), (False, True), ("assertion", "negation"))
+    cross = product(("second", "third"), (False, True), POLARITIES)
     sizes = [frames[frame] for frame in cross]  # type: ignore[index]
     if min(sizes) != max(sizes):
         yield Finding(

@@ -4,7 +4,7 @@ Every class here needs `slots`: without it msgspec leaves defaults on the class,
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from prereg.protocol.measures import MEASURES, Dialogue, Measure, Noticing, YesNo, measure_rules
 
@@ -20,7 +20,7 @@ Polarity = Literal["assertion", "negation"]
 Scope = Literal["question_and_reply", "prompt", "reply"]
 Strength = float | Literal["auto"]
 
-POLARITIES: tuple[Polarity, ...] = ("assertion", "negation")
+POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
 
 
 @dataclass(frozen=True, slots=True)

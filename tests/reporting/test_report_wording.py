@@ -119,7 +119,7 @@ def test_a_variant_is_set_against_its_base_and_left_out_of_both_tests_findings()
     base, variant = Subject("prompt", "example/m"), Subject("attractor", "example/m", variant_of="prompt")
     soup = page_of(subjects=(base, variant))
     assert re.search(r"Hedge share 0\.4\d 0\.8\d 0\.4\d \[", words(captioned(soup, "against its base")))
-    assert "attractor" not in finding(soup).partition("Test 1.")[2]
+    assert "attractor" not in finding(soup).split("Test 1.", 1)[1]
     assert "attractor †" in first_page(soup)
 
 
