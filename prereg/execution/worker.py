@@ -3,7 +3,6 @@
 A worker writes nothing and signs nothing, so it can run anywhere that the models can be read.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -11,7 +10,6 @@ from typing import cast
 from prereg.design.grid import Cell, Span, Unit, planned_readouts, readout_unit
 from prereg.design.tasks import planned_tasks, task_wordings
 from prereg.elements.states import NONE
-from prereg.elements.tasks import Task
 from prereg.execution.job import Job
 from prereg.execution.judging import label_answers, open_judge
 from prereg.files.digests import sha256_bytes
@@ -21,8 +19,9 @@ from prereg.measures.measure import Readable
 from prereg.protocol.model import HIDDEN_PREFIX, Subject
 from prereg.study.progress import SILENT, Progress
 from prereg.study.records import Answer, Dose, Labelled, StoredReadout, SubjectRun
+from prereg.subjects.conversations import Conversations, Conversing, turn_by_turn
 from prereg.subjects.interface import Injectable, OpenSubject, Point, Vectors
-from prereg.subjects.types import Request
+from prereg.subjects.types import Request, Sampled
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,6 @@ class SampledUnit:
     answers: list[Answer]
     notes: list[str]
     environment: dict[str, str]
-
-
-def _batches(unit: Unit, task: Task) -> list[Sequence[Span]]:
-    """One batch; but a conversation takes one for each turn, and from the second on each row differs."""
-    if not task.is_conversation:
-        return [unit.spans]
-    later = (
-        [Span(turn.cell, row, row + 1) for row in range(turn.start, turn.stop)] for turn in unit.spans[1:]
-    )
-    return [unit.spans[:1], *later]
 
 
 def at_dose(subject: Subject, dose: Dose) -> Subject:
@@ -133,32 +122,32 @@ class Worker:
         prompt = loaded.prompt(self._tasks[cell.task].asked(cell.wording, replies))
         return Request(prompt, steering, [streams.answer(cell, index) for index in indices])
 
+    def _draw(self, loaded: OpenSubject, unit: Unit, prepared: Prepared) -> Sampled:
+        """One list of completions for each span. In a conversation, the spans are its turns."""
+        sampling, first = self.job.plan.protocol.sampling, unit.spans[0]
+
+        def whole(span: Span) -> Request:
+            return self.request(span.cell, range(span.start, span.stop), prepared)
+
+        def later(number: int, replies: Sequence[str]) -> Request:
+            return self.request(unit.spans[len(replies)].cell, [first.start + number], prepared, replies)
+
+        if not self._tasks[first.cell.task].is_conversation:
+            return loaded.sample(list(map(whole, unit.spans)), sampling, self.progress)
+        conversations = Conversations(whole(first), len(unit.spans), later)
+        if isinstance(loaded, Conversing):
+            return loaded.converse(conversations, sampling, self.progress)
+        return turn_by_turn(loaded, conversations, sampling, self.progress)
+
     def sample(self, unit: Unit, prepared: Prepared) -> SampledUnit:
         loaded = self.subject(unit.subject, prepared.run.dtype)
-        answers: list[Answer] = []
-        notes: list[str] = []
-        replies: dict[int, list[str]] = defaultdict(list)
-        for spans in _batches(unit, self._tasks[unit.spans[0].cell.task]):
-            requests = [
-                self.request(span.cell, range(span.start, span.stop), prepared, replies[span.start])
-                for span in spans
-            ]
-            sampled = loaded.sample(requests, self.job.plan.protocol.sampling, self.progress)
-            notes += sampled.notes
-            for span, completions in zip(spans, sampled.completions, strict=True):
-                for index, reply in enumerate(completions, span.start):
-                    answers.append(
-                        Answer(
-                            unit.id,
-                            *span.cell,
-                            index,
-                            reply.text,
-                            reply.ending,
-                            list(reply.tokens),
-                            reply.served,
-                        )
-                    )
-                    replies[index].append(reply.text)
+        sampled = self._draw(loaded, unit, prepared)
+        answers = [
+            Answer(unit.id, *span.cell, index, reply.text, reply.ending, list(reply.tokens), reply.served)
+            for span, completions in zip(unit.spans, sampled.completions, strict=True)
+            for index, reply in enumerate(completions, span.start)
+        ]
+        notes = list(sampled.notes)
         if loaded.sampler_path != prepared.run.sampler_path:
             notes.append(f"Sampled with the {loaded.sampler_path} decoder.")
         return SampledUnit(answers, notes, loaded.environment())

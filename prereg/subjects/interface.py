@@ -49,7 +49,7 @@ class OpenSubject(typing.Protocol):
     def prompt(self, wording: Wording) -> Prompt: ...
 
     def sample(self, requests: Sequence[Request], sampling: Sampling, progress: Progress = SILENT) -> Sampled:
-        """The same call gives the same answers. `progress` may be advanced by each answer as it ends."""
+        """The same call gives the same answers. `progress` may be advanced, by 1 in all for each answer."""
 
     def environment(self) -> dict[str, str]:
         """Whatever can change the low bits of a result. It names no user, host or path."""

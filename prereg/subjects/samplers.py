@@ -17,6 +17,8 @@ class SamplerVersion:
     uses_every_pinned_file: bool
     # Whether `system` and `thinking` hold where a template ignores them, and no thought is read as an answer.
     enforces_choices: bool
+    # Whether the truth probe reads a 16-bit model in float32, as the concept vectors do.
+    probes_precisely: bool = False
 
 
 SAMPLERS = {
@@ -35,5 +37,6 @@ SAMPLERS = {
         checks_sure_tokens=True,
         uses_every_pinned_file=True,
         enforces_choices=True,
+        probes_precisely=True,
     ),
 }

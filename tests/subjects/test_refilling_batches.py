@@ -12,6 +12,7 @@ from tiny_models import EOS, push, tiny_model, tiny_tokenizer
 from prereg.elements.wordings import Wording
 from prereg.errors import RunError
 from prereg.protocol.model import Sampling, Subject
+from prereg.study.progress import Silent
 from prereg.subjects.samplers import SAMPLERS
 from prereg.subjects.types import Request, Transcript
 from prereg.subjects.weights import subject as subject_module
@@ -201,3 +202,28 @@ def test_no_memory_for_one_answer_is_a_clear_error():
     watch_steps(loaded, run_out_above(0))
     with pytest.raises(RunError, match="single answer"):
         loaded.sample(requests(loaded)[:1], SAMPLING)
+
+
+def test_progress_moves_before_any_answer_has_ended():
+    loaded, progress, steps = subject(ends=0), Silent(), []
+    passes = watch_steps(loaded)
+    progress.advance = lambda count: steps.append((len(passes), count))
+    request = Request(loaded.prompt(Wording("w", "Hi")), None, range(48))
+    sampled = loaded.sample([request], Sampling(max_new_tokens=4, top_k=1), progress)
+    assert set(lengths(sampled)) == {4}
+    assert steps == [(1, 1), (2, 1), (3, 1), (4, 45)]
+
+
+def test_the_probe_reads_shared_beginnings_once_and_in_float32():
+    wordings = [Wording("w", text) for text in ("Is it so?", "Is it?", "Why?", "Is it so?")]
+
+    def stored_as(dtype, sampler):
+        model = tiny_model().bfloat16().to(dtype)
+        return LoadedSubject(Subject("tiny", "tiny"), model, tiny_tokenizer(), sampler=SAMPLERS[sampler])
+
+    loaded, wide = stored_as(torch.bfloat16, 2), stored_as(torch.float32, 1)
+    expected, rows = wide.last_residuals(wordings), watch_steps(loaded)
+    np.testing.assert_allclose(loaded.last_residuals(wordings), expected, atol=1e-3)
+    texts = [loaded.prompt(wording).tokens for wording in wordings]
+    assert sum(rows) == len({text[: end + 1] for text in texts for end in range(len(text))})
+    assert abs(stored_as(torch.bfloat16, 1).last_residuals(wordings) - expected).max() > 0.01

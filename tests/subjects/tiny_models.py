@@ -50,6 +50,13 @@ _VISION = {
     "image_size": 8,
     "patch_size": 4,
 }
+_MULTIPLIERS = {
+    "attention_multiplier": 0.125,
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.5,
+    "logits_scaling": 2.0,
+    "tie_word_embeddings": True,
+}
 _EXPERTS = _TEXT | {"num_experts_per_tok": 2}
 
 # Name: model type, configuration, and the path that it should get under sampler 1.
@@ -80,6 +87,7 @@ FAMILIES = {
     "cohere2": ("cohere2", _GEMMA3 | {"logit_scale": 1.0}, "general"),
     "olmo3": ("olmo3", _GEMMA3, "general"),
     "olmo2": ("olmo2", _TEXT, "fast"),
+    "granite": ("granite", _TEXT | _MULTIPLIERS, "fast"),
     "phi3": ("phi3", _TEXT, "fast"),
     "gpt2": ("gpt2", _FULL_HEADS | {"scale_attn_by_inverse_layer_idx": True}, "fast"),
     "gpt-neox": ("gpt_neox", _FULL_HEADS, "fast"),

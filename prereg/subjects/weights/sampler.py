@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
@@ -16,16 +15,20 @@ from prereg.subjects.weights.devices import is_out_of_memory, release_memory
 from prereg.subjects.weights.draw import draw
 from prereg.subjects.weights.noise import Noise, shake_gumbels
 
+# Progress counts an answer in this many parts: one for each token, and the rest at its end.
+_PARTS = 48
+
 
 @dataclass(eq=False)
 class Row:
-    """One answer of a call."""
+    """One answer of a call. `earlier` counts the tokens that its conversation has grown by before it."""
 
     request: int
     stream: int
     reply: list[int] = field(default_factory=list)
     is_done: bool = False
-    has_ended_once: bool = False
+    parts_counted: int = 0
+    earlier: int = 0
 
 
 class Sampler(ABC):
@@ -37,13 +40,21 @@ class Sampler(ABC):
         self._most_rows: int | None = None
         self._under_way = 0
         self._progress: Progress = SILENT
+        self._parts = 0
 
     def sample(
         self, requests: Sequence[Request], sampling: Sampling, progress: Progress = SILENT
     ) -> tuple[list[list[int]], list[str]]:
         """The tokens of every row, in the order of the requests and their streams, and notes."""
         rows = [Row(number, stream) for number, item in enumerate(requests) for stream in item.streams]
-        notes, self._notes, self._progress = [], [], progress
+        notes = self._finish(requests, rows, sampling, progress)
+        return [row.reply for row in rows], notes
+
+    def _finish(
+        self, requests: Sequence[Request], rows: Sequence[Row], sampling: Sampling, progress: Progress
+    ) -> list[str]:
+        """Draw every row to its end, also those that join on the way. Returns notes."""
+        notes, self._notes, self._progress, self._parts = [], [], progress, 0
         while waiting := [row for row in rows if not row.is_done]:
             if self._most_rows is not None and len(waiting) > self._most_rows:
                 notes = [f"Memory ran out, so batches were cut to at most {self._most_rows} answers."]
@@ -62,7 +73,7 @@ class Sampler(ABC):
                     "device; the same command then goes on."
                 )
             self._most_rows = self._under_way // 2
-        return [row.reply for row in rows], notes + list(dict.fromkeys(self._notes))
+        return notes + list(dict.fromkeys(self._notes))
 
     @abstractmethod
     def _finish_some(self, requests: Sequence[Request], waiting: list[Row], sampling: Sampling) -> None:
@@ -77,11 +88,14 @@ class Sampler(ABC):
         for row, token in zip(rows, tokens.tolist(), strict=True):
             row.reply.append(token)
         ended = [self._ends(row.reply) or len(row.reply) == sampling.max_new_tokens for row in rows]
-        for row in compress(rows, ended):
+        for row, has_ended in zip(rows, ended, strict=True):
             # When memory runs out, a row is drawn again.
-            if not row.has_ended_once:
-                row.has_ended_once = True
-                self._progress.advance(1)
+            parts = max(row.parts_counted, _PARTS if has_ended else min(len(row.reply), _PARTS - 1))
+            self._parts += parts - row.parts_counted
+            row.parts_counted = parts
+        answers, self._parts = divmod(self._parts, _PARTS)
+        if answers:
+            self._progress.advance(answers)
         return np.flatnonzero(np.logical_not(ended))
 
 

@@ -17,6 +17,7 @@ from prereg.errors import InputError, RunError
 from prereg.protocol.model import Protocol, Sampling, Scope, Subject
 from prereg.study.progress import SILENT, Progress
 from prereg.study.records import Dose
+from prereg.subjects.conversations import Conversations, turn_by_turn
 from prereg.subjects.interface import Point, Vectors
 from prereg.subjects.samplers import SAMPLERS, SamplerVersion
 from prereg.subjects.types import (
@@ -30,6 +31,7 @@ from prereg.subjects.types import (
     Steering,
     Transcript,
 )
+from prereg.subjects.weights.activations import last_streams, precise_residuals
 from prereg.subjects.weights.decoder_choice import choose_decoder, choose_sampler
 from prereg.subjects.weights.devices import (
     describe_environment,
@@ -48,6 +50,7 @@ from prereg.subjects.weights.rehearsal import Rehearsal
 from prereg.subjects.weights.replies import ReplyReader
 from prereg.subjects.weights.steering import observed
 from prereg.subjects.weights.tree_decoder import TreeDecoder
+from prereg.subjects.weights.tree_sampler import TreeSampler
 from prereg.subjects.weights.words import word_probabilities
 
 # What one batch may take on a CPU, where running out of memory usually kills rather than raises.
@@ -165,11 +168,12 @@ class LoadedSubject:
         return word_probabilities(self, list(map(self.answer_prompt, wordings)), words)
 
     def last_residuals(self, wordings: Sequence[Wording]) -> Floats:
-        return self.residuals(list(map(self.prompt, wordings)))
+        prompts = list(map(self.prompt, wordings))
+        return precise_residuals(self, prompts) if self.version.probes_precisely else self.residuals(prompts)
 
     @_inference()
     def sample(self, requests: Sequence[Request], sampling: Sampling, progress: Progress = SILENT) -> Sampled:
-        self._check([Transcript(item.prompt, item.steering) for item in requests], sampling.max_new_tokens)
+        self._check([Transcript(item.prompt) for item in requests], sampling.max_new_tokens)
         replies, notes = self._sampler.sample(requests, sampling, progress)
         remaining = iter(replies)
         completions = [
@@ -182,6 +186,31 @@ class LoadedSubject:
             for completion in drawn
         }
         return Sampled(completions, self._notes + notes + sorted(filter(None, remarks)))
+
+    @_inference()
+    def converse(
+        self, conversations: Conversations, sampling: Sampling, progress: Progress = SILENT
+    ) -> Sampled:
+        if not isinstance(self._sampler, TreeSampler):
+            return turn_by_turn(self, conversations, sampling, progress)
+        opening, remarks = conversations.opening, set[str | None]()
+        self._check([Transcript(opening.prompt)], sampling.max_new_tokens)
+        prompts = [opening.prompt for _ in opening.streams]
+        said: list[list[Completion]] = [[] for _ in prompts]
+
+        def follow_up(number: int, reply: list[int]) -> Request | None:
+            said[number].append(self._completion(prompts[number], reply))
+            remarks.add(self._reader.remark(prompts[number], reply))
+            if len(said[number]) == conversations.turns:
+                return None
+            request = conversations.later(number, [each.text for each in said[number]])
+            self._check([Transcript(request.prompt)], sampling.max_new_tokens)
+            prompts[number] = request.prompt
+            return request
+
+        notes = self._sampler.converse(opening, conversations.turns, follow_up, sampling, progress)
+        by_turn = [list(turn) for turn in zip(*said, strict=True)]
+        return Sampled(by_turn, self._notes + notes + sorted(filter(None, remarks)))
 
     @_inference()
     def replay(
@@ -234,19 +263,13 @@ class LoadedSubject:
 
         `precise` computes a 16-bit model in float32, which is slower. With `blocks`, only that many run.
         """
-        transcripts = [Transcript(prompt) for prompt in prompts]
-        self._check(transcripts)
+        self._check([Transcript(prompt) for prompt in prompts])
         blocks = blocks or self.blocks
         found = np.empty((len(prompts), blocks, self.network.config.hidden_size), dtype=np.float32)
-        latest: dict[int, Floats] = {}
-
-        def see(block: int, stream: Tensor) -> None:
-            latest[block] = self._numpy(stream[:, -1])
-
-        with observed(self.network.blocks, see), in_float32(self.network) if precise else nullcontext():
-            for done in self.network.read(transcripts, blocks=blocks):
-                found[done.members] = np.stack([latest[block] for block in range(blocks)], axis=1)
-                progress.advance(len(done.members))
+        with in_float32(self.network) if precise else nullcontext():
+            for numbers, streams in last_streams(self.network, self.decoder, prompts, blocks):
+                found[numbers] = self._numpy(streams)
+                progress.advance(len(numbers))
         return found
 
     @_inference()

@@ -53,7 +53,7 @@ class TokenTree:
     """`free` counts the slots that are left. `unread` has, by slot, the tokens that wait for the model."""
 
     def __init__(self, slots: int) -> None:
-        self.free = slots
+        self.size = self.free = slots
         self.unread: dict[int, Token] = {}
         self._holders = np.zeros(FIRST_SLOT + slots, dtype=np.int32)
         # The lowest go first, so that memory which is not needed is never touched.
@@ -82,6 +82,15 @@ class TokenTree:
                 self._keys[new], self.unread[new] = key, token
             slots.append(slot := self._slots[key])
         self._hold(branch, slots)
+
+    def attach(self, branch: Branch) -> None:
+        """Hold the slots that its first tokens have already, which takes no free one."""
+        slots = [-1]
+        for position, token in enumerate(branch.tokens[:-1]):
+            if (slot := self._slots.get((slots[-1], token, Token(branch, position).steering))) is None:
+                break
+            slots.append(slot)
+        self._hold(branch, slots[1:])
 
     def reserve(self, branch: Branch, count: int) -> None:
         """Give it slots of its own for tokens that are not drawn yet."""

@@ -5,7 +5,7 @@ block has causal attention, with or without a sliding window, soft-capping or si
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from prereg.subjects.types import Indices, Transcript
 from prereg.subjects.weights.network import Network
 from prereg.subjects.weights.own_attention import NotPlainAttentionError, own_attention, require_plain
 from prereg.subjects.weights.slot_attention import GatheredAttention, SparseAttention, Store, Variant
-from prereg.subjects.weights.steering import Addition, single_additions, steered
+from prereg.subjects.weights.steering import Addition, observed, single_additions, steered
 from prereg.subjects.weights.tree import BLANK_SLOTS, Token, TokenTree
 
 # The most tokens of a pass, and the most places in their paths.
@@ -43,6 +43,10 @@ class Logits(NamedTuple):
     numbers: Indices
     rows: Indices
     values: Tensor
+
+
+# What a pass gives for some of its rows, or for all: their logits, as a rule.
+Output = Callable[[Inputs, Tensor | None], Tensor]
 
 
 def inputs_of(tokens: Sequence[Token], places: int) -> Inputs:
@@ -164,7 +168,17 @@ class TreeDecoder:
             raise NotPlainAttentionError("some blocks attend in their own way")
         return logits[:, 0]
 
-    def read(self, tree: TokenTree, wanted: Sequence[Token], most: int | None = None) -> Iterator[Logits]:
+    def residuals(self, inputs: Inputs, rows: Tensor | None) -> Tensor:
+        """[rows, blocks, width]: the residual stream after every block. An `Output`."""
+        seen: list[Tensor] = []
+        kept = slice(None) if rows is None else rows
+        with observed(self.network.blocks, lambda _, stream: seen.append(stream[kept, 0].clone())):
+            self.forward(inputs, torch.tensor([0]))
+        return torch.stack(seen, 1)
+
+    def read(
+        self, tree: TokenTree, wanted: Sequence[Token], most: int | None = None, output: Output | None = None
+    ) -> Iterator[Logits]:
         """Read the tree's unread tokens, at most `most` in a pass, and give the logits after `wanted`."""
         tokens, tree.unread = tree.unread, {}
         askers = defaultdict(list)
@@ -179,7 +193,8 @@ class TreeDecoder:
             slots = part.tolist()
             rows = [row for row, slot in enumerate(slots) if slot in askers]
             inputs = inputs_of([tokens[slot] for slot in slots], places)
-            values = self.forward(inputs, None if len(rows) == len(slots) else torch.tensor(rows or [0]))
+            kept = None if len(rows) == len(slots) else torch.tensor(rows or [0])
+            values = (output or self.forward)(inputs, kept)
             self._slot_bytes = sum(store.slot_bytes for store in self.stores)
             if rows:
                 pairs = [(number, at) for at, row in enumerate(rows) for number in askers[slots[row]]]
@@ -187,7 +202,9 @@ class TreeDecoder:
                 yield Logits(numbers, among, values)
             del values
 
-    def read_replies(self, transcripts: Sequence[Transcript]) -> Iterator[Logits]:
+    def read_replies(
+        self, transcripts: Sequence[Transcript], output: Output | None = None
+    ) -> Iterator[Logits]:
         """The logits from which each token of each reply was drawn, numbered through all the replies."""
         lengths, done = [len(transcript.tokens) for transcript in transcripts], 0
         waiting = list(reversed(transcripts))
@@ -198,6 +215,6 @@ class TreeDecoder:
                 tree.place(branch := tree.branch(replace(transcript, reply=transcript.reply[:-1])))
                 first = len(transcript.prompt.tokens) - 1
                 wanted += [Token(branch, first + step) for step in range(len(transcript.reply))]
-            for logits in self.read(tree, wanted):
+            for logits in self.read(tree, wanted, output=output):
                 yield logits._replace(numbers=logits.numbers + done)
             done += len(wanted)

@@ -4,6 +4,8 @@ All answers to a request begin as one branch, and part as they draw different to
 so that few are left over at the end. A branch without room waits. If the waiting ones hold memory that the
 first few need, they give it up, and their tokens are read again later. None of this looks at anything but
 the call and the tokens drawn.
+
+A conversation's next turn joins the moment that its last one ends, while the tokens so far are still stored.
 """
 
 from collections import defaultdict
@@ -15,6 +17,7 @@ import torch
 from torch import Tensor
 
 from prereg.protocol.model import Sampling
+from prereg.study.progress import Progress
 from prereg.subjects.types import Request, Transcript
 from prereg.subjects.weights.draw import draw_on_device, require_drawn
 from prereg.subjects.weights.noise import philox_gumbels
@@ -29,6 +32,9 @@ _EXPECTED_LENGTH = 32
 # With fewer rows than this, a pass mostly waits for the weights to come from memory.
 _FEWEST_WORTH_A_PASS = 32
 
+# From a conversation's number and the tokens of its latest reply, its next request, or None at its end.
+FollowUp = Callable[[int, list[int]], Request | None]
+
 
 class _Answers(NamedTuple):
     """Rows that have drawn the same tokens so far."""
@@ -39,6 +45,29 @@ class _Answers(NamedTuple):
     @property
     def length(self) -> int:
         return len(self.rows[0].reply)
+
+    @property
+    def grown(self) -> int:
+        return self.rows[0].earlier + self.length
+
+
+class _Turns:
+    """The requests and rows of conversations, which grow as turns end."""
+
+    def __init__(self, opening: Request, count: int, follow_up: FollowUp) -> None:
+        self.requests, self.rows = [opening], [Row(0, stream) for stream in opening.streams]
+        self.count, self._follow_up = count, follow_up
+        self._numbers = {row: number for number, row in enumerate(self.rows)}
+        self.next: dict[Row, Row] = {}
+
+    def end(self, row: Row) -> None:
+        if request := self._follow_up(self._numbers[row], row.reply):
+            (stream,) = request.streams
+            earlier = len(request.prompt.tokens) - len(self.requests[0].prompt.tokens)
+            self.next[row] = following = Row(len(self.requests), stream, earlier=earlier)
+            self._numbers[following] = self._numbers[row]
+            self.requests.append(request)
+            self.rows.append(following)
 
 
 class TreeSampler(Sampler):
@@ -51,6 +80,17 @@ class TreeSampler(Sampler):
     ) -> None:
         super().__init__(ends)
         self._decoder, self._stretcher = decoder, stretcher
+        self._turns: _Turns | None = None
+
+    def converse(
+        self, opening: Request, count: int, follow_up: FollowUp, sampling: Sampling, progress: Progress
+    ) -> list[str]:
+        """`count` turns for each stream of `opening`. `follow_up` hears every reply. Returns notes."""
+        self._turns = turns = _Turns(opening, count, follow_up)
+        try:
+            return self._finish(turns.requests, turns.rows, sampling, progress)
+        finally:
+            self._turns = None
 
     def _forget(self) -> None:
         self._decoder.forget()
@@ -65,13 +105,16 @@ class TreeSampler(Sampler):
             by_request[row.request].append(row)
         prompts = [len(requests[number].prompt.tokens) for number in by_request]
         reply = sampling.max_new_tokens + STRETCH
-        tree = self._decoder.new_tree(max(prompts) + reply, sum(prompts) + self._under_way * reply)
+        least = max(prompts) + reply
+        # Each turn may add as much as the first.
+        each = self._turns.count * least if self._turns else reply
+        tree = self._decoder.new_tree(least, sum(prompts) + self._under_way * each)
         queue = [
             _Answers(tree.branch(Transcript(requests[number].prompt, requests[number].steering)), rows)
             for number, rows in by_request.items()
         ]
         while queue:
-            queue.sort(key=lambda answers: -answers.length)
+            queue.sort(key=lambda answers: -answers.grown)
             count = self._place(tree, queue, sampling)
             stretched = [each for each in queue[:count] if each.branch.unplaced < 0]
             stepped = [each for each in queue[:count] if each.branch.unplaced == 0]
@@ -83,9 +126,8 @@ class TreeSampler(Sampler):
         for number, answers in enumerate(queue[: self._under_way]):
             branch, length = answers.branch, answers.length
             extra = STRETCH - 1 if self._stretcher and length and branch.unplaced == 1 else 0
-            ahead = min(
-                max(STRETCH, _EXPECTED_LENGTH - length, length // 4), sampling.max_new_tokens - length
-            )
+            ahead = max(STRETCH, _EXPECTED_LENGTH - length, answers.grown // 4)
+            ahead = min(ahead, sampling.max_new_tokens - length)
             needed = branch.unplaced + extra
             if number == 0 or (number < _FEWEST_WORTH_A_PASS and len(branch.path)):
                 while tree.free < needed and last > number:
@@ -118,6 +160,7 @@ class TreeSampler(Sampler):
                 if not row.is_done:
                     alike[row if self._stretcher else row.reply[-1]].append(row)
             children += [_Answers(tree.fork(branch, same[0].reply[-1]), same) for same in alike.values()]
+            children += self._next_turns(tree, rows, sampling)
             tree.release(branch)
         return children
 
@@ -132,10 +175,23 @@ class TreeSampler(Sampler):
             live = [number for number, row in enumerate(rows) if not row.is_done]
             self._extend([rows[number] for number in live], tokens[live], sampling)
         self._notes += self._stretcher.notes
+        following = self._next_turns(tree, rows, sampling)
         for branch, (row,) in chosen:
             if row.is_done:
                 tree.release(branch)
-        return [answers for answers in chosen if not answers.rows[0].is_done]
+        return [answers for answers in chosen if not answers.rows[0].is_done] + following
+
+    def _next_turns(self, tree: TokenTree, rows: Sequence[Row], sampling: Sampling) -> list[_Answers]:
+        """What follows those of `rows` that have ended. A turn too long for this tree waits for another."""
+        if self._turns is None:
+            return []
+        found = []
+        for row in filter(None, map(self._turns.next.get, rows)):
+            request = self._turns.requests[row.request]
+            if len(request.prompt.tokens) + sampling.max_new_tokens + STRETCH <= tree.size:
+                tree.attach(branch := tree.branch(Transcript(request.prompt, request.steering)))
+                found.append(_Answers(branch, [row]))
+        return found
 
     @staticmethod
     def _draw(logits: Tensor, among: Tensor, rows: Sequence[Row], sampling: Sampling) -> Tensor:
@@ -147,3 +203,5 @@ class TreeSampler(Sampler):
         drawn = require_drawn(tokens, self._decoder.network.dtype)
         for number in np.setdiff1d(np.arange(len(rows)), self._append(rows, drawn, sampling)):
             rows[number].is_done = True
+            if self._turns:
+                self._turns.end(rows[number])
