@@ -51,7 +51,10 @@ def _entries(path: Path) -> list[Any]:
 
 
 def _object(path: Path) -> Any:
-    return parse_json(read_text(path, PROTOCOL_BYTES), path.name).value
+    value = parse_json(read_text(path, PROTOCOL_BYTES), path.name).value
+    if not isinstance(value, dict):
+        raise InputError(f"{path.name} does not hold an object in {{ }}.")
+    return value
 
 
 def include_files(document: Any, schema: Document, base: Path | None) -> list[Fault]:

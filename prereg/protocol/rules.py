@@ -212,9 +212,11 @@ def _judge(document: Document) -> Iterator[Fault]:
     if judge.get("kind") == "model":
         if not (judge.get("model") or judge.get("served")):
             yield Fault(("judge", "model"), "A model judge needs a model.", "Add a hub id or a folder.")
-        if card := judge.get("card"):
+        matrices: list[Any] = [(judge.get("card") or {}).get(key) or [None] for key in ("counts", "injected")]
+        # What the schema has refused is missing here, or None.
+        if all(row and None not in row for matrix in matrices for row in matrix):
             try:
-                Confusion(card["counts"], card["injected"])
+                Confusion(*matrices)
             except ValueError as error:
                 yield Fault(("judge", "card"), f"It is too small: {error}.", "Run `prereg card` again.")
         return
