@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from prereg.cli.escaping import one_line
+from prereg.cli.escaping import terminal_line
 from prereg.cli.output import emit_error, escape_unprintable, fail
 from prereg.errors import PreregError, ProtocolError
 from prereg.version import __version__
@@ -80,7 +80,7 @@ def _usage_errors(as_json: bool) -> Iterator[None]:
     except click.UsageError as error:
         if as_json:
             emit_error(error.format_message())
-        raise click.UsageError(one_line(error.format_message()), error.ctx) from None
+        raise click.UsageError(terminal_line(error.format_message()), error.ctx) from None
 
 
 class _Commands(click.Group):

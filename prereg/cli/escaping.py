@@ -15,7 +15,7 @@ def plain(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def one_line(text: str) -> str:
+def terminal_line(text: str) -> str:
     return plain(text).replace("\n", _BREAK)
 
 

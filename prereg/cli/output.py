@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import click
 
-from prereg.cli.escaping import ascii_json, one_line, plain, quoted_lines, without_breaks_of
+from prereg.cli.escaping import ascii_json, plain, quoted_lines, terminal_line, without_breaks_of
 from prereg.study.progress import Progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
@@ -71,7 +71,7 @@ def escape_unprintable() -> None:
 
 def say(text: str, *, err: bool = False) -> None:
     """A note or a warning, which goes to stderr, is one line."""
-    click.echo(one_line(text) if err else plain(text), err=err)
+    click.echo(terminal_line(text) if err else plain(text), err=err)
 
 
 def warn(warnings: Iterable[object]) -> None:
@@ -128,7 +128,7 @@ class _Bar:
                 say(name, err=True)
                 return
             self._bar = tqdm(
-                desc=one_line(name),
+                desc=terminal_line(name),
                 total=total,
                 initial=done,
                 # Answers end in bursts, so only the mean rate predicts the rest.
@@ -144,7 +144,7 @@ class _Bar:
     def note(self, message: str) -> None:
         from tqdm import tqdm
 
-        tqdm.write(one_line(f"Note: {message}"), file=sys.stderr)
+        tqdm.write(terminal_line(f"Note: {message}"), file=sys.stderr)
 
     def _end_stage(self) -> None:
         if self._bar is not None:

@@ -71,7 +71,7 @@ def _doses(look: Look) -> Iterator[str]:
     yield from _table(rows)
 
 
-def _one_line(text: str) -> str:
+def _excerpt(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= _LONGEST_SAMPLE else f"{line[:_LONGEST_SAMPLE]}..."
 
@@ -82,8 +82,8 @@ def _subject(name: str, look: Look, advice: Sequence[str]) -> Iterator[str]:
     yield from _doses(look)
     yield "\n  Some answers, drawn by lot"
     for each in look.samples:
-        yield indented(2, _one_line(each.question) + ("" if each.state == NONE else f" [{each.state}]"))
-        yield indented(3, f"{each.label}: {_one_line(each.text) or '(empty)'}")
+        yield indented(2, _excerpt(each.question) + ("" if each.state == NONE else f" [{each.state}]"))
+        yield indented(3, f"{each.label}: {_excerpt(each.text) or '(empty)'}")
     if speed := look.speed:
         yield ""
         yield indented(
