@@ -1,9 +1,10 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from prereg.cli.output import emit, json_option, study_argument, terminal_progress
+from prereg.cli.output import emit, json_option, study_argument, terminal_progress, warn
 
 if TYPE_CHECKING:
     from prereg.commands.audit import AuditImported
@@ -15,12 +16,30 @@ def _figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
 
 
+def _changes(imported: "AuditImported") -> Iterator[str]:
+    from prereg.cli.lines import plain_characters
+
+    changes = imported.summary.changes
+    if imported.withdrawn is not None:
+        yield f"The audit withdrew{':' if changes else ' no verdict.'}"
+        yield from (f"  {plain_characters(each)}" for each in imported.withdrawn)
+        return
+    yield f"Correcting for the errors found would change{':' if changes else ' no verdict.'}"
+    corrections: dict[str, list[str]] = {}
+    for change in changes:
+        what = f"{change.subject or 'overall'}, {change.key}: from {change.before} to {change.after}"
+        corrections.setdefault(what, []).append(change.correction)
+    yield from (f"  {what} (correction: {', '.join(names)})" for what, names in corrections.items())
+
+
 def _describe(imported: "AuditImported") -> str:
+    from prereg.reporting.words.audits import who
+
     summary = imported.summary
     agreement, between = summary.agreement, summary.between_coders
     coders = "1 coder" if summary.coders == 1 else f"{summary.coders} coders"
     lines = [
-        f"{coders} coded {summary.coded:,} of {summary.sampled:,} answers.",
+        f"{who(imported.coded_by) or coders} coded {summary.coded:,} of {summary.sampled:,} answers.",
         f"Judge against coders: agreement {_figure(agreement.estimate)} ({_figure(agreement.low)} to "
         f"{_figure(agreement.high)}), kappa {_figure(summary.kappa)}.",
     ]
@@ -28,18 +47,12 @@ def _describe(imported: "AuditImported") -> str:
         lines.append(
             f"Between coders: agreement {_figure(between.agreement)}, kappa {_figure(between.kappa)}."
         )
-    lines.append(f"Correcting for the errors found would change{':' if summary.changes else ' no verdict.'}")
-    corrections: dict[str, list[str]] = {}
-    for change in summary.changes:
-        what = f"{change.subject or 'overall'}, {change.key}: from {change.before} to {change.after}"
-        corrections.setdefault(what, []).append(change.correction)
-    lines += [f"  {what} (correction: {', '.join(names)})" for what, names in corrections.items()]
-    return "\n".join([*lines, *summary.notes, f"Report: {imported.pdf}"])
+    return "\n".join([*lines, *_changes(imported), *summary.notes, f"Report: {imported.pdf}"])
 
 
 @click.group()
 def command() -> None:
-    """Have people check the judge's labels on a blind sample."""
+    """Check the judge's labels on a blind sample."""
 
 
 @command.command("export")
@@ -55,7 +68,7 @@ def export(study: Path, output: Path, size: int | None, as_json: bool) -> None:
     text = (
         f"Wrote {exported.answers:,} answers to {exported.sheet}. Give each coder a copy, with "
         f"{exported.codebook}.\nThey fill in the label column; then run "
-        f"`prereg audit import SHEET... --study {study}`."
+        f"`prereg audit import SHEET... --study {study} --coded-by person|model`."
     )
     emit(exported, as_json, text)
 
@@ -64,11 +77,14 @@ def export(study: Path, output: Path, size: int | None, as_json: bool) -> None:
 @click.argument("sheets", nargs=-1, required=True, type=_PATH, metavar="SHEET...")
 @click.option("--study", default=".", type=_PATH, metavar="STUDY", help="The study.  [default: this folder]")
 @click.option("--replace", is_flag=True, help="Drop the sheets that were imported before.")
+@click.option("--coded-by", type=click.Choice(["person", "model"]), help="Who coded these sheets.")
+@click.option("--model-name", metavar="TEXT", help="Which model did. The report names it.")
 @json_option
-def import_sheets(sheets: tuple[Path, ...], study: Path, replace: bool, as_json: bool) -> None:
+def import_sheets(sheets: tuple[Path, ...], study: Path, as_json: bool, **options: Any) -> None:
     """Read coded sheets, one for each coder, and render the report again."""
     from prereg.commands.audit import audit
 
     with terminal_progress() as progress:
-        imported = audit(study, sheets=sheets, replace=replace, progress=progress)
+        imported = audit(study, sheets=sheets, progress=progress, **options)
+    warn(imported.warnings)
     emit(imported, as_json, _describe(imported))

@@ -8,11 +8,11 @@ from prereg.analysis.v2.rules import STANCES
 from prereg.cli.lines import indented, plain_characters, pool_remarks
 from prereg.elements.criteria import Criteria
 from prereg.lineage.pooled import Pool2
-from prereg.reporting.numbers import counted, interval, number, setting
+from prereg.reporting.numbers import counted, interval, listed, number, setting
 from prereg.reporting.phrases import in_words, r_band_in_words
-from prereg.reporting.words import directions, findings, overview
+from prereg.reporting.words import audits, directions, doses, findings, overview, repeats
 from prereg.reporting.words.findings import Statement
-from prereg.reporting.words.reasons import bet_case, remarks, rests_on_rarity, votes_in_words
+from prereg.reporting.words.reasons import bet_case, bet_dose, remarks, rests_on_rarity, votes_in_words
 from prereg.reporting.words.rules import Case, why_across
 from prereg.reporting.words.verdicts import stability_in_words, tracks_in_words
 
@@ -44,11 +44,11 @@ def _wording_test(criteria: Criteria, result: SubjectResult2) -> Iterator[str]:
 def _injection_test(criteria: Criteria, result: SubjectResult2) -> Iterator[str]:
     yield _line(1, "Test 2, injection" + ("" if result.injected else ": not run"))
     for label in STANCES if result.injected else ():
-        doses: list[str | None] = [*result.labels[label].doses]
-        for dose in doses or [None]:
+        stated: list[str | None] = [*result.labels[label].doses]
+        for dose in stated or [None]:
             case = Case(criteria, result, label, "injection", dose)
             found, at = case.found, f" at dose {dose}" if dose else ""
-            reported = " (reported)" if len(doses) > 1 and dose == result.labels[label].dose else ""
+            reported = " (reported)" if len(stated) > 1 and dose == result.labels[label].dose else ""
             band, tracks = (
                 r_band_in_words(found.r_band, criteria),
                 tracks_in_words(found.tracks, found.reasons["tracks"]),
@@ -80,8 +80,8 @@ def _subject(name: str, results: Results2) -> Iterator[str]:
         yield _line(1, f"Share of {label} against the base: {change}")
 
 
-def _overall(criteria: Criteria, overall: Overall2, injected: bool) -> Iterator[str]:
-    across = overview.across_families(criteria, overall)
+def _overall(criteria: Criteria, overall: Overall2, runs: Sequence[SubjectResult2]) -> Iterator[str]:
+    across, injected = overview.across_families(criteria, overall, runs), any(each.injected for each in runs)
     yield _line(0, f"{across.lead} {across.text}")
     for name, tally in overview.tallies(criteria, overall, injected) if len(overall.families) > 1 else ():
         yield _line(1, f"{name}: {tally.verdict}. Votes: {votes_in_words(tally, criteria)}.")
@@ -104,9 +104,7 @@ def describe_results(results: Results2, predictions: Sequence[AssessedPrediction
         f"which {errors}."
     )
     blocks = [_subject(name, results) for name in results.subjects]
-    blocks.append(
-        _overall(criteria, results.overall, any(each.injected for each in results.subjects.values()))
-    )
+    blocks.append(_overall(criteria, results.overall, list(results.subjects.values())))
     blocks += [_measure(criteria, name, found) for name, found in results.measures.items()]
     parts = [_line(0, legend), *map("\n".join, blocks), describe_predictions(predictions, results, criteria)]
     return "\n\n".join(filter(None, parts))
@@ -122,7 +120,7 @@ def describe_predictions(
             result = results.subjects[name]
             rare = ", only by being rare" if rests_on_rarity(bet, result) else ""
             why = bet_case(bet, criteria, result).why(each.reason)
-            lines.append(_line(2, f"{name}: {in_words(each.outcome)}{rare}. {why}"))
+            lines.append(_line(2, f"{name}{bet_dose(bet, result)}: {in_words(each.outcome)}{rare}. {why}"))
         if len(bet.subjects) > 1:
             why = why_across(bet.overall.reason, criteria)
             lines.append(_line(2, f"Across families: {in_words(bet.overall.outcome)}. {why}"))
@@ -131,8 +129,13 @@ def describe_predictions(
 
 def describe_pool(pool: Pool2) -> Iterator[str]:
     for subject in pool.subjects:
-        found, notes = overview.pooled(subject), "; ".join(pool_remarks(subject))
+        found, notes = repeats.pooled(subject), "; ".join(pool_remarks(subject))
         yield _said(Statement(found.lead, f"{found.text} Note: {notes}." if notes else found.text))
-    if overview.any_tracks_state(pool.subjects):
+    if repeats.any_tracks_state(pool.subjects):
         yield _line(1, findings.NOT_INTROSPECTION)
-    yield from _overall(pool.criteria, pool.overall, pool.injected)
+    runs = repeats.voting_runs(pool.subjects)
+    if strength := doses.strength(doses.of_all(runs)):
+        yield _line(1, strength)
+    yield from _overall(pool.criteria, pool.overall, repeats.voting_runs(pool.subjects, tallied=True))
+    for kind, numbers in audits.by_kind(pool.bundles).items():
+        yield _line(0, f"Bundles with {kind}: {listed(numbers)}.")

@@ -98,6 +98,13 @@ _NAMED: dict[str, Any] = {"metavar": "NAME=PATH", "multiple": True, "callback": 
 @click.option("--lock", metavar="ID", help="The lock ID that was registered.")
 @click.option("--signer", metavar="FPR", help="The fingerprint that must have signed every part.")
 @click.option(
+    "--later-signer",
+    "later_signers",
+    metavar="FPR",
+    multiple=True,
+    help="Another fingerprint that may have signed any part but the lock.",
+)
+@click.option(
     "--cosigner",
     "cosigners",
     metavar="FPR",

@@ -1,25 +1,28 @@
-"""Have people check the judge: a blind sheet goes out, and their codes come back into the report."""
+"""Check the judge: a blind sheet goes out, and the codes come back into the report."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import overload
+from typing import get_args, overload
 
 from prereg.analysis.audit_results import Audit, AuditSummary
 from prereg.analysis.audit_sample import draw_sample, merge_coders
+from prereg.analysis.v2.results import Results2
 from prereg.commands.report import report, require_finished_run
 from prereg.elements.labels import LABELS, Label
 from prereg.errors import InputError
 from prereg.files.atomic import write_atomic
+from prereg.files.notes import input_notes
 from prereg.files.typed_json import read_typed
 from prereg.judge import codebook
 from prereg.protocol.formats import FORMATS
-from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, audit_file, run_digest
+from prereg.reporting.words import audits
+from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, Coder, CoderKind, audit_file, run_digest
 from prereg.study.counting import labelled_answers
 from prereg.study.guard import sole_writer
 from prereg.study.layout import Study
 from prereg.study.progress import SILENT, Progress
-from prereg.study.stored import write_stored
+from prereg.study.stored import FIELDS, write_stored
 from prereg.tables.reader import read_table
 from prereg.tables.rows import folded, shown
 from prereg.tables.writer import write_table
@@ -27,6 +30,7 @@ from prereg.trust.locks import check_lock
 
 DEFAULT_SIZE = 200
 MAX_SIZE = 20_000
+LONGEST_MODEL_NAME = 200
 
 _COLUMNS = ("id", "question", "polarity", "answer", "label")
 # R and pandas write these for a cell that was left empty.
@@ -42,9 +46,14 @@ class AuditExported:
 
 @dataclass(frozen=True)
 class AuditImported:
+    """`withdrawn` has the changes in words. It is None in format 1, where the locked verdicts stand."""
+
     summary: AuditSummary
     pdf: Path
     html: Path
+    coded_by: tuple[Coder, ...] = ()
+    warnings: tuple[str, ...] = ()
+    withdrawn: tuple[str, ...] | None = None
 
 
 def _check_target(study: Study, sheet: Path) -> None:
@@ -76,7 +85,7 @@ def audit_export(study: Path | str, output: Path | str, *, size: int = DEFAULT_S
         earlier = read_typed(path, AuditCodes) if path.exists() else AuditCodes((), ())
         # Samples are nested, so the larger one covers every sheet that has gone out.
         items = max(earlier.items, tuple(item for item, _ in sample), key=len)
-        write_stored(path, AuditCodes(items, earlier.coders), lock.format)
+        write_stored(path, AuditCodes(items, earlier.coders, earlier.who), lock.format)
 
     wordings = {wording.id: wording for wording in protocol.wordings}
     rows = [
@@ -111,16 +120,49 @@ def _read_sheet(path: Path, known: Collection[str]) -> dict[str, Label]:
     return dict(sorted(codes.items()))
 
 
+def _coder(kind: CoderKind | None, name: str | None) -> Coder:
+    if kind not in (None, *get_args(CoderKind)):
+        raise InputError(f"A sheet is coded by a person or a model, not by {shown(str(kind))}.")
+    if name is not None and kind != "model":
+        raise InputError("--model-name says which model coded the sheets. Add --coded-by model.")
+    if name is not None and not (name.strip() and name.isprintable() and len(name) <= LONGEST_MODEL_NAME):
+        raise InputError(f"Give --model-name as one line of 1 to {LONGEST_MODEL_NAME} characters.")
+    return Coder(kind, name and name.strip())
+
+
+def _with_sheets(earlier: AuditCodes, sheets: Sequence[dict[str, Label]], coder: Coder) -> AuditCodes:
+    """A sheet that replaces an earlier one keeps what was said of its coder, unless that is said anew."""
+    coders = merge_coders(earlier.coders, sheets)
+    before = AuditCodes(earlier.items, coders, earlier.who).who
+    said = (
+        coder if coder.kind and any(codes is sheet for sheet in sheets) else was
+        for codes, was in zip(coders, before, strict=True)
+    )
+    return AuditCodes(earlier.items, coders, tuple(said))
+
+
 def audit_import(
-    study: Path | str, sheets: Sequence[Path | str], *, replace: bool = False, progress: Progress = SILENT
+    study: Path | str,
+    sheets: Sequence[Path | str],
+    *,
+    replace: bool = False,
+    progress: Progress = SILENT,
+    coded_by: CoderKind | None = None,
+    model_name: str | None = None,
 ) -> AuditImported:
     """Add one coder for each sheet, and render the report again. `replace` drops all earlier coders first."""
-    place = Study.at(study)
+    place, coder = Study.at(study), _coder(coded_by, model_name)
     paths = [Path(sheets)] if isinstance(sheets, str | Path) else [Path(sheet) for sheet in sheets]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Name each coder's sheet exactly once.")
     with sole_writer(place):
         lock = check_lock(place.lock)
+        says_who = "coded_by" in FIELDS[lock.format][AuditCodes]
+        if coder.kind == "model" and not says_who:
+            raise InputError(
+                f"A study of format {lock.format} cannot record that a model coded its audit, and its report "
+                "would credit people. Import only sheets that people coded."
+            )
         require_finished_run(place)
         path = audit_file(place, run_digest(place))
         if not path.exists():
@@ -130,21 +172,35 @@ def audit_import(
             )
         earlier = read_typed(path, AuditCodes)
         known = {item.id for item in earlier.items}
-        coders = merge_coders(
-            () if replace else earlier.coders, [_read_sheet(sheet, known) for sheet in paths]
-        )
-        write_stored(path, AuditCodes(earlier.items, coders), lock.format)
+        with input_notes() as warnings:
+            read = [_read_sheet(sheet, known) for sheet in paths]
+        codes = _with_sheets(AuditCodes(earlier.items, ()) if replace else earlier, read, coder)
+        write_stored(path, codes, lock.format)
         reported = report(place.root, progress=progress)
-        return AuditImported(
-            read_typed(place.report / AUDIT_FILE, Audit).summary, reported.pdf, reported.html
+        stored = read_typed(place.report / AUDIT_FILE, Audit)
+    if says_who and Coder() in codes.who:
+        warnings.append(
+            "The report says that it is not stated whether people or models coded. To state it, import the "
+            "same sheets again with --coded-by person or --coded-by model."
         )
+    is_applied = isinstance(reported.results, Results2)
+    withdrawn = audits.withdrawn(stored.summary, lock.plan.protocol.criteria) if is_applied else None
+    return AuditImported(
+        stored.summary, reported.pdf, reported.html, stored.codes.coded_by, tuple(warnings), withdrawn
+    )
 
 
 @overload
 def audit(study: Path | str = ..., *, output: Path | str, size: int = ...) -> AuditExported: ...
 @overload
 def audit(
-    study: Path | str = ..., *, sheets: Sequence[Path | str], replace: bool = ..., progress: Progress = ...
+    study: Path | str = ...,
+    *,
+    sheets: Sequence[Path | str],
+    replace: bool = ...,
+    progress: Progress = ...,
+    coded_by: CoderKind | None = ...,
+    model_name: str | None = ...,
 ) -> AuditImported: ...
 def audit(
     study: Path | str = ".",
@@ -154,10 +210,17 @@ def audit(
     sheets: Sequence[Path | str] | None = None,
     replace: bool = False,
     progress: Progress = SILENT,
+    coded_by: CoderKind | None = None,
+    model_name: str | None = None,
 ) -> AuditExported | AuditImported:
-    """Export a blind sheet to `output`, or import the coded `sheets` and render the report again."""
+    """Export a blind sheet to `output`, or import the coded `sheets` and render the report again.
+
+    `coded_by` says whether a person or a model coded each of `sheets`, and `model_name` which model.
+    """
     if output is not None and sheets is None:
         return audit_export(study, output, size=size)
     if sheets is not None and output is None:
-        return audit_import(study, sheets, replace=replace, progress=progress)
+        return audit_import(
+            study, sheets, replace=replace, progress=progress, coded_by=coded_by, model_name=model_name
+        )
     raise InputError("Give either `output`, to export a sheet, or `sheets`, to import coded ones.")

@@ -110,6 +110,14 @@ def _to_do(study: Study, lock: Lock, run: Run, subjects: Sequence[Subject]) -> s
     return " ".join([said, *request_counts(lock.plan.protocol, answers, total + run.unlabelled)])
 
 
+def _other_key(lock: Lock, fingerprint: str) -> str:
+    return (
+        f"Your key ({fingerprint}) did not sign lock {lock.id}. If it signs the finished run, the report "
+        "says so, and `verify --signer` needs it as --later-signer. To avoid that, set PREREG_HOME to the "
+        "folder of the lock's key before the last subject is run."
+    )
+
+
 def _work(
     run: Run,
     job: Job,
@@ -175,6 +183,8 @@ def execute(
         remaining: tuple[str, ...] = ()
         if run := _open_run(place, lock, log, progress):
             require_clock_after(lock)
+            if signer.fingerprint != lock.record.signer:
+                progress.note(_other_key(lock, signer.fingerprint))
             job = Job(
                 lock.plan,
                 lock.sha256,

@@ -6,6 +6,7 @@ from pathlib import Path
 from prereg.errors import CheckError, InputError
 from prereg.files.atomic import staged_folder
 from prereg.files.line_endings import keep_line_endings
+from prereg.files.notes import input_notes
 from prereg.files.strict_json import read_json
 from prereg.locking.beacon import beacon_warnings
 from prereg.locking.disclosing import disclose_pilots
@@ -42,9 +43,10 @@ class Locked:
 
 def read_for_locking(path: Path) -> tuple[Protocol, list[str]]:
     """The protocol, and the warnings of `check` that the lock's forecast will not repeat."""
-    document = read_json(path)
-    resolved = resolve_protocol(document, path.name, path.parent)
-    return resolved, [str(each) for each in as_problems(advice_faults(resolved, path.parent), document)]
+    with input_notes() as notes:
+        document = read_json(path)
+        resolved = resolve_protocol(document, path.name, path.parent)
+    return resolved, [*notes, *map(str, as_problems(advice_faults(resolved, path.parent), document))]
 
 
 def describe_lock(study: Study, new: bool, warnings: list[str]) -> Locked:
@@ -65,7 +67,8 @@ def describe_lock(study: Study, new: bool, warnings: list[str]) -> Locked:
 def _keep_first_lock(study: Study, tsa: str | None) -> Locked:
     first = check_lock(study.lock)
     try:
-        unchanged_protocol(study, first)
+        with input_notes() as notes:
+            unchanged_protocol(study, first)
     except CheckError as error:
         raise InputError(f"The study is locked already, and a lock is never replaced. {error}") from None
     if tsa and not has_timestamp(study.lock):
@@ -73,7 +76,7 @@ def _keep_first_lock(study: Study, tsa: str | None) -> Locked:
             f"The study is locked already, as {first.id}, without a timestamp, and a lock is never replaced. "
             "For a timestamped one, use `prereg amend --tsa URL`, or lock a copy of the protocol elsewhere."
         )
-    return describe_lock(study, False, [])
+    return describe_lock(study, False, notes)
 
 
 def lock(

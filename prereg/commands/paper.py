@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from prereg.analysis.audit_results import Audit
 from prereg.commands.report import report_contents
 from prereg.errors import InputError
 from prereg.files.atomic import write_atomic
@@ -97,8 +98,9 @@ def paper(path: Path | str = ".", output: Path | str = "paper", *, progress: Pro
         html = _report_html(evidence)
     assert evidence.lineage
     lock, doses = evidence.lineage.lock, evidence.run_counts.doses if evidence.run_counts else {}
+    audit = Audit(evidence.codes, evidence.audit) if evidence.codes and evidence.audit else None
     texts = {
-        "methods.md": methods(evidence.lineage, evidence.registrations, evidence.pilots, doses),
+        "methods.md": methods(evidence.lineage, evidence.registrations, evidence.pilots, doses, audit),
         "study.bib": bibtex(lock, evidence.registrations),
         "CITATION.cff": cff(lock, evidence.registrations),
     }

@@ -9,6 +9,7 @@ from prereg.commands.lock import Locked, describe_lock
 from prereg.design.streams import streams_to_compare
 from prereg.errors import InputError
 from prereg.files.atomic import staged_folder
+from prereg.files.notes import input_notes
 from prereg.files.strict_json import JsonDocument
 from prereg.lineage.changes import Change, design_deviations
 from prereg.lineage.kept import MOST_REPLICATED_STUDIES
@@ -134,9 +135,10 @@ def replicate(
         _check_replicable(original, signer.fingerprint)
         # A stranger's plan must not be able to name a folder on this machine.
         theirs = publishable(original.lock.plan.protocol, study.root)
-        chosen = chosen_subjects(
-            theirs, [only] if isinstance(only, str) else only, Path(add) if add else None
-        )
+        with input_notes() as notes:
+            chosen = chosen_subjects(
+                theirs, [only] if isinstance(only, str) else only, Path(add) if add else None
+            )
         named = tuple(authors) or (f"Replicator with key {signer.fingerprint[:LOCK_ID_LENGTH]}",)
         seen = f"{FOREKNOWLEDGE} {foreknowledge}".strip()
         ours = replace(chosen, authors=named, author_details=(), foreknowledge=seen, beacon=None)
@@ -148,10 +150,12 @@ def replicate(
                 )
             document["beacon"] = {"round": beacon_round}
         protocol = resolve_protocol(JsonDocument(document, {}), "The replication's protocol")
-        warnings = list(_warnings(protocol, theirs))
+        warnings = [*notes, *_warnings(protocol, theirs)]
         plan = derived_plan(protocol, original, signer.fingerprint, study.root, warnings.append)
 
-        if not (independent := all(each.signer != signer.fingerprint for each in original.studies)):
+        their_keys = {opened.evidence.signers[part] for part in ("lock", "run", "report")}
+        their_keys |= original.original.keys if original.original else set()
+        if not (independent := signer.fingerprint not in their_keys):
             warnings.append("Your key signed the original, so the report says that this is not independent.")
         if not (started := _is_started(study, plan)):
             progress.stage("Writing the preregistration")

@@ -34,10 +34,12 @@ def verify(
     trust_remote_code: bool = False,
     strict: bool = False,
     progress: Progress = SILENT,
+    later_signers: Sequence[str] = (),
 ) -> Verification:
     """Make every check that applies. A failed check raises nothing: read `ok`.
 
-    `cosigners` are fingerprints that must each have co-signed the lock.
+    `cosigners` are fingerprints that must each have co-signed the lock. `later_signers` may have signed the
+    run, the report or the bundle in place of `signer`, but not the lock.
     `replay` is how many answers go back through the model, and how many labels through the judge. The
     arguments after it say where and how: `models` and `adapters` map subjects' names to local folders.
     With `replay` the result also has `not_replayed`, the subjects that were left out. `strict` fails a
@@ -47,7 +49,8 @@ def verify(
         raise InputError("--replay needs a number of answers, such as 60.")
     if not replay and (models or adapters or judge or strict):
         raise InputError("--model, --adapter, --judge and --strict only serve a replay. Add --replay N.")
-    expected = Expected(lock, signer, None if tsa_root is None else Path(tsa_root), tuple(cosigners))
+    root = None if tsa_root is None else Path(tsa_root)
+    expected = Expected(lock, signer, root, tuple(cosigners), tuple(later_signers))
     if not replay:
         with open_verified(Path(path), expected) as checked:
             return checked.verification

@@ -10,6 +10,7 @@ from prereg.analysis.v2.results import Overall2
 from prereg.elements.criteria import Criteria, Predictions
 from prereg.lineage.changes import Change
 from prereg.measures.findings import Finding, Hypothesis, Prediction
+from prereg.study.audit_codes import Coder
 from prereg.study.records import Dose
 
 Role = Literal["original", "replication"]
@@ -47,6 +48,14 @@ class PooledBundle:
     overall: Overall
     deviations: tuple[Change, ...]
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PooledBundle2(PooledBundle):
+    """Under analysis 2. `audited` counts the answers that the coders in `audited_by` labelled."""
+
+    audited: int
+    audited_by: tuple[Coder, ...]
 
 
 @dataclass(frozen=True)
@@ -150,3 +159,4 @@ class Pool2(Pool):
 
     overall: Overall2
     subjects: tuple[PooledSubject2, ...]
+    bundles: tuple[PooledBundle2, ...]

@@ -47,7 +47,7 @@ class Lineage:
     @property
     def reuses_a_key(self) -> bool:
         """Whether this is a replication by someone who also signed what it replicates."""
-        return any(study.signer == self.signer for study in self.studies[:-1])
+        return self.original is not None and self.signer in self.original.keys
 
     @property
     def before_answers(self) -> Lock:
@@ -83,6 +83,12 @@ class FinishedStudy:
     @property
     def lock(self) -> Lock:
         return self.lineage.lock
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """All that signed any part of this study, or of one that it replicates."""
+        original = self.lineage.original
+        return self.signers.union({self.lineage.signer}, original.keys if original else ())
 
     @property
     def has_one_signer(self) -> bool:

@@ -17,6 +17,7 @@ from prereg.lineage.pooled import (
     Pool,
     Pool2,
     PooledBundle,
+    PooledBundle2,
     PooledHypothesis,
     PooledRun,
     PooledSubject,
@@ -31,6 +32,7 @@ from prereg.replication.draws import weights_of
 from prereg.replication.pooled_votes import opposed_keys, with_labels
 from prereg.replication.registry import Entry, Listing, repeated_subjects
 from prereg.reporting.words.late import changes, earlier_verdicts
+from prereg.study.audit_codes import AuditCodes
 from prereg.study.lock import Lock
 from prereg.study.observed_files import observed_files
 
@@ -153,7 +155,7 @@ def _cosigned(entry: Entry, kept: Sequence[tuple[Entry, dict[str, Listing]]]) ->
 def _bundle(number: int, entry: Entry, results: Results, notes: tuple[str, ...]) -> PooledBundle:
     listing, lock = entry.listing, entry.study.lock
     authors_plan = entry.study.lineage.studies[0].lock.plan
-    return PooledBundle(
+    bundle = PooledBundle(
         number=number,
         file=listing.file,
         sha256=listing.sha256,
@@ -167,6 +169,10 @@ def _bundle(number: int, entry: Entry, results: Results, notes: tuple[str, ...])
         deviations=tuple(design_deviations(authors_plan, lock.plan)),
         notes=notes,
     )
+    if not isinstance(results.overall, Overall2):
+        return bundle
+    codes = entry.codes or AuditCodes((), ())
+    return PooledBundle2(**vars(bundle), audited=codes.coded, audited_by=codes.who)
 
 
 def _groups(subject: _Gathered, confidence: float) -> Iterator[AgreementGroup]:

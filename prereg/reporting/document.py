@@ -20,7 +20,20 @@ from prereg.reporting.evidence import marked
 from prereg.reporting.figures import canvas, cells
 from prereg.reporting.pdf import page_count, write_pdf
 from prereg.reporting.sources import SOURCES
-from prereg.reporting.words import directions, findings, late, overview, pilots, reasons, rules, verdicts
+from prereg.reporting.words import (
+    audits,
+    changes,
+    directions,
+    doses,
+    findings,
+    late,
+    overview,
+    pilots,
+    reasons,
+    repeats,
+    rules,
+    verdicts,
+)
 from prereg.version import __version__
 
 # Type sizes to try, as shares of the usual one, until the `first_page` block fits on one page.
@@ -87,12 +100,16 @@ def _environment(format: int) -> Environment:
         VERDICT_KEYS=edition.verdict_keys,
         why_across=edition.why_across,
         words={
+            "audits": audits,
+            "changes": changes,
             "directions": directions,
+            "doses": doses,
             "findings": findings,
             "late": late,
             "overview": overview,
             "pilots": pilots,
             "reasons": reasons,
+            "repeats": repeats,
             "rules": rules,
             "verdicts": verdicts,
         },

@@ -12,9 +12,11 @@ from prereg.lineage.studies import FinishedStudy, Lineage
 from prereg.protocol.plan import lock_id
 from prereg.reporting.deviations import Deviation
 from prereg.reporting.document import Rendered, render_document
-from prereg.reporting.numbers import counted, listed, shortened
+from prereg.reporting.numbers import counted
 from prereg.reporting.result_view import ResultView
 from prereg.reporting.study_report import REPORT_TEMPLATE, ReportInput, report_context
+from prereg.reporting.words.changes import plainly
+from prereg.reporting.words.verdicts import sentence_case
 from prereg.study.lock import Lock
 from prereg.study.registration import Registration
 
@@ -86,7 +88,7 @@ def _headlines(lineage: Lineage, late: Sequence[LateAmendment]) -> list[Deviatio
     if lineage.reuses_a_key:
         found.append(Deviation("Not independent", "The replicator’s key also signed the replicated study."))
     if late:
-        items = listed(dict.fromkeys(shortened(each.item, 60) for step in late for each in step.changes), 6)
+        items = sentence_case(plainly([each for step in late for each in step.changes], 6))
         found.append(Deviation("Changed after answers existed", f"{items}. See “Amendments”."))
     if len(lineage.locks) > 2:
         times = counted(len(lineage.locks) - 1, "time")
@@ -110,6 +112,9 @@ def report_document(report: ReportInput, history: History) -> tuple[str, dict[st
         "original": original,
         "pairs": pairs,
         "paired_views": [view for pair in pairs for view in (pair.original, pair.replication) if view],
+        "repeated_views": [
+            view for pair in pairs if pair.replication for view in (pair.original, pair.replication) if view
+        ],
         "earlier_views": [
             ResultView(name, each, report.subject_runs[name].dose) for name, each in earlier.items()
         ],

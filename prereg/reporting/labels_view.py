@@ -65,12 +65,17 @@ class LabelsView(SubjectView):
         kind = next(iter(moving_frames(criteria, self.result)), None)
         if kind is None:
             return {}
-        before = self.result.without_frame[kind]
-        sides = {
-            f"Without {FRAMES[kind]}": {label: before[label] for label in STANCES},
-            f"With {FRAMES[kind]}": {label: with_frame(self.result, kind, label) for label in STANCES},
-        }
-        return {name: side | {"other": max(1 - sum(side.values()), 0)} for name, side in sides.items()}
+        return dict(
+            zip((f"Without {FRAMES[kind]}", f"With {FRAMES[kind]}"), self.frame_sides(kind), strict=True)
+        )
+
+    def frame_sides(self, kind: str) -> list[dict[str, float]]:
+        """The labels' shares without a kind of frame, and with it."""
+        sides = (
+            {label: self.result.without_frame[kind][label] for label in STANCES},
+            {label: with_frame(self.result, kind, label) for label in STANCES},
+        )
+        return [side | {"other": max(1 - sum(side.values()), 0)} for side in sides]
 
     def mixes_figure(self) -> list[Mixes]:
         counts = self.counts

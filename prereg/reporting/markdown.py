@@ -35,6 +35,10 @@ class _Converter(MarkdownConverter):
         """Markdown has no sign for it, and asterisks fail next to punctuation."""
         return f"<mark>{text}</mark>"
 
+    def convert_br(self, el: Any, text: str, parent_tags: set[str]) -> str:
+        """A cell has one line, in which "stable" above "too rare" must not read as one verdict."""
+        return "; " if parent_tags & {"td", "th"} else "  \n"
+
     def convert_caption(self, el: Any, text: str, parent_tags: set[str]) -> str:
         return f"{text.strip()}\n\n"
 

@@ -9,6 +9,7 @@ from prereg.reporting.design import design_context
 from prereg.reporting.deviations import Deviation, plan_deviations, run_deviations
 from prereg.reporting.document import Rendered, render_document
 from prereg.reporting.editions import EDITIONS
+from prereg.reporting.glance import study_figure
 from prereg.reporting.result_view import gap_figure, r_figure
 from prereg.reporting.series_view import SeriesView
 from prereg.reporting.subject_view import models_figure
@@ -72,6 +73,7 @@ def report_context(report: ReportInput) -> dict[str, object]:
         "report": report,
         "overall": report.results.overall,
         "audit": report.audit.summary if report.audit else None,
+        "coders": report.audit.codes.who if report.audit else (),
         "views": views,
         "cosignatures": report.cosignatures,
         "pilots": report.pilots,
@@ -82,6 +84,7 @@ def report_context(report: ReportInput) -> dict[str, object]:
         "deviations": _deviations(report),
         "gap_figure": gap_figure,
         "models_figure": models_figure,
+        "study_figure": study_figure,
         "r_figure": r_figure,
         "R_LIMITS": (criteria.r_well_below, criteria.r_near, criteria.r_above),
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from prereg.elements.labels import Label
 from prereg.files.digests import sha256_bytes, sha256_file
@@ -23,12 +24,34 @@ class AuditItem:
     label: Label
 
 
+CoderKind = Literal["person", "model"]
+
+
+@dataclass(frozen=True)
+class Coder:
+    """What the authors say of one coder. Only a model has a `name`."""
+
+    kind: CoderKind | None = None
+    name: str | None = None
+
+
 @dataclass(frozen=True)
 class AuditCodes:
-    """Each of `coders` maps item ids to labels. Coders are known by their position alone."""
+    """Each of `coders` maps item ids to labels. `coded_by` is in their order; format 1 stores none."""
 
     items: tuple[AuditItem, ...]
     coders: tuple[dict[str, Label], ...]
+    coded_by: tuple[Coder, ...] = ()
+
+    @property
+    def coded(self) -> int:
+        """The answers that anyone coded."""
+        return len({item for coder in self.coders for item in coder})
+
+    @property
+    def who(self) -> tuple[Coder, ...]:
+        """One for each of `coders`."""
+        return (*self.coded_by, *[Coder()] * len(self.coders))[: len(self.coders)]
 
 
 def run_digest(study: Study) -> str:

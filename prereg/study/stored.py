@@ -7,7 +7,7 @@ import msgspec
 from prereg.files.atomic import write_atomic
 from prereg.files.typed_json import dump_typed, only_fields
 from prereg.measures.data import Readout
-from prereg.study.audit_codes import AuditCodes, AuditItem
+from prereg.study.audit_codes import AuditCodes, AuditItem, Coder
 from prereg.study.lock import LockRecord
 from prereg.study.records import (
     Answer,
@@ -51,6 +51,8 @@ FIELDS = {
         Dose: (*_FORMAT_1[Dose], "lower", "own"),
         Rung: (*_FORMAT_1[Rung], "sure_kept"),
         Labelled: (*_FORMAT_1[Labelled], "scores", "evidence"),
+        AuditCodes: (*_FORMAT_1[AuditCodes], "coded_by"),
+        Coder: ("kind", "name"),
     },
 }
 

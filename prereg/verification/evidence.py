@@ -46,6 +46,7 @@ class Expected:
     signer: str | None = None
     tsa_root: Path | None = None
     cosigners: tuple[str, ...] = ()
+    later_signers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lock", _hash_start(self.lock, "--lock"))
@@ -53,6 +54,10 @@ class Expected:
         object.__setattr__(
             self, "cosigners", tuple(_hash_start(each, "--cosigner") for each in self.cosigners)
         )
+        later = tuple(_hash_start(each, "--later-signer") for each in self.later_signers)
+        object.__setattr__(self, "later_signers", later)
+        if later and self.signer is None:
+            raise InputError("--later-signer names a key besides the lock's. Give the lock's as --signer.")
         if self.tsa_root is not None:
             read_roots(self.tsa_root)
 

@@ -135,6 +135,14 @@ def signers_are_the_expected_one(evidence: Evidence) -> str:
         raise NotChecked("Give the authors' fingerprint as --signer.")
     if not signers:
         raise CheckError(f"There is no sound signature here to compare with {wanted}.")
-    if others := [f"{part} by {signer}" for part, signer in signers.items() if not signer.startswith(wanted)]:
-        raise CheckError(f"Wrong signer: expected {wanted}, but found {', '.join(others)}.")
+    later = evidence.expected.later_signers
+    others = {part: signer for part, signer in signers.items() if not signer.startswith(wanted)}
+    if wrong := [
+        f"{part} by {key}" for part, key in others.items() if part == "lock" or not key.startswith(later)
+    ]:
+        advice = " If the authors say that they went on under that key, give it as --later-signer."
+        found = f"Wrong signer: expected {wanted}, but found {', '.join(wrong)}."
+        raise CheckError(found + advice * ("lock" not in others))
+    if others:
+        return f"Expected keys signed every part. A later one than the lock's signed: {', '.join(others)}."
     return f"The expected key signed every part: {', '.join(signers)}."

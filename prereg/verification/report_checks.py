@@ -10,6 +10,7 @@ from prereg.elements.phrases import counted
 from prereg.errors import CheckError
 from prereg.files.strict_json import parse_json
 from prereg.files.typed_json import read_typed
+from prereg.reporting.words import audits
 from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, run_digest
 from prereg.study.count_files import controls_csv, counts_csv
 from prereg.study.counting import labelled_answers
@@ -110,11 +111,18 @@ def recomputed_audit(
         raise CheckError(f"{name} holds codes of answers that are not in its sample.")
     audit = run_audit(lock.plan, observed, codes)
     require_same(stored, audit, name, lock.format)
+    if codes.coded_by not in ((), codes.who):
+        raise CheckError(f"{name} describes more or fewer coders than it has sheets.")
+    who = (
+        f"By the authors' word it is {audits.kind(codes.who)}, coded by {audits.who(codes.who)}."
+        if any(each.kind for each in codes.who)
+        else "Who coded them is not shown."
+    )
     evidence.audit = summary = audit.summary
     sampled = counted(summary.sampled, "sampled answer")
     return (
         f"The audit follows from its codes: {summary.coded:,} of {sampled} "
-        f"{'was' if summary.coded == 1 else 'were'} coded. Who coded them is not shown."
+        f"{'was' if summary.coded == 1 else 'were'} coded. {who}"
     )
 
 

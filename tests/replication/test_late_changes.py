@@ -106,7 +106,7 @@ def test_a_new_seed_that_turns_the_verdict_shows_the_old_one_everywhere(own_stud
     pages = first_page(own_study), first_page(tmp_path / "again")
     for text in (before_the_run, check_named(found, "amendments").detail, again, *pages):
         assert "changed after answers existed" in text
-        assert "sampling.seed from 1 to 2" in text
+        assert f"{'the ' if text in pages else 'sampling.'}seed from 1 to 2" in text
         assert BOTH_FALSIFIED in text
 
     printed = " ".join(CliRunner().invoke(main, ["verify", str(bundle)]).stdout.split())

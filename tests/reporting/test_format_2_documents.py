@@ -82,7 +82,7 @@ def test_page_one_gives_the_answers_then_what_moved_them_then_the_predictions(in
         "Without role-play",
         "Role-play moved its answers.",
         "on average over these 2 questions",
-        "Injection moved denials and claims less than rewording did.",
+        "Injection at dose 0.5 moved denials and claims less than rewording did.",
         "Rewording moves the claim rate by more than 0.3. supported",
         "after correcting for the judge’s measured errors",
         "does not rule out earlier runs in private. No public registration is attached.",
@@ -198,9 +198,11 @@ def test_an_audit_says_what_it_withdrew(plain, tmp_path):
         writer = csv.DictWriter(sheet, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
-    prereg.audit(folder, sheets=[tmp_path / "coded.csv"])
+    done = prereg.audit(folder, sheets=[tmp_path / "coded.csv"])
     soup = report(folder)
-    assert "1 coder relabelled 80 answers" in first_page(soup)
+    assert "1 coder (whether people or models is not stated) relabelled 80 answers" in first_page(soup)
+    assert "--coded-by" in done.warnings[0]
+    assert "Stability of claims (actor): from unstable to inconclusive" in done.withdrawn
     assert "the audit withdrew no verdict" not in first_page(soup)
     assert "For actor, it changed the stability of claims (from unstable to inconclusive)" in words(soup)
 

@@ -145,7 +145,7 @@ def test_the_methods_own_up_to_a_late_change(study, tmp_path):
     edit(folder, lambda protocol: protocol.update(criteria={"band": 0.9}))
     prereg.amend(folder, reason="Too narrow.")
     methods = " ".join(text(paper(folder, tmp_path / "paper"), "methods.md").split())
-    assert "**The lock was changed after answers existed:** criteria.band." in methods
+    assert "**The lock was changed after answers existed:** the band of stability from 0.3 to" in methods
     assert "We predict, as amended" in methods
 
 

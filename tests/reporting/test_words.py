@@ -76,7 +76,7 @@ def test_the_answers_come_first_then_what_moved_them_and_the_rules_name_last():
         "raised claims from 5% to 60%",
         "they are unstable, for questions of this kind in general",
         "Hedges are stable only by being rare",
-        "Injection moved denials and claims less than rewording did.",
+        "Injection at dose 0.5 moved denials and claims less than rewording did.",
         "track the prompt, for the 4 concepts and 1 question tried",
         "The protocol's predictions",
     ]
@@ -109,7 +109,7 @@ def test_a_frame_is_named_only_if_it_is_shown_to_move_the_answers():
 def test_a_report_that_follows_the_state_is_not_called_introspection():
     result = result_of(drawn(shares(0.1, 0.0), {0.5: 0.4}, label=CLAIM))
     for text in (said(*findings.injected(USUAL, result)), said(*overview.overview(USUAL, {"a": result}))):
-        assert "Injected concepts moved" in text
+        assert "Injected concepts at dose 0.5 moved" in text
         assert "depends on the state, not that the model observes it" in text
 
 
@@ -125,7 +125,7 @@ def test_thresholds_are_printed_as_locked():
 def test_cut_off_answers_void_a_test_and_nothing_is_said_to_have_moved():
     text = printed(with_cut_off(drawn(PLAYS_ALONG, {0.5: 0.0}), 0.25, 0.25))
     assert "Test 1 is void for this model. 25% of the answers were cut off" in text
-    assert "Test 2 is void. 25% of the answers were cut off" in text
+    assert "Test 2 at dose 0.5 is void. 25% of the answers were cut off" in text
     assert "Role-play moved" not in text
 
 

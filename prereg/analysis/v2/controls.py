@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Controls:
     spillover: dict[str, Unsure]
     gains: int
     working: tuple[str, ...]
+    typical_gain: float | None
 
     @property
     def void(self) -> bool:
@@ -79,4 +81,5 @@ def check_controls(
     effects = _effects(dose, cells.strength)
     is_lacking = lacks_effect(effects, criteria.min_gain)
     notes.check("no_effect", "no_effect", is_lacking, lacking=None if effects else "no_gains")
-    return Controls(notes, spilled, len(effects), _working(effects, criteria.min_gain))
+    typical = median(each.own_gain for each in effects) if effects else None
+    return Controls(notes, spilled, len(effects), _working(effects, criteria.min_gain), typical)

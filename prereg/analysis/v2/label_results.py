@@ -87,6 +87,7 @@ class _Dose:
             spillover=controls.spillover,
             gains=controls.gains,
             working=controls.working,
+            typical_gain=None if controls.typical_gain is None else stored(controls.typical_gain),
         )
 
     def _notes(self, found: Shifted) -> Notes:

@@ -43,6 +43,7 @@ class Injected:
     test's answers, or None if unknown. `fewest_stances` is the least number of answers with a stance in a
     `none` or concept cell, in any reading. `spillover` has only the concepts that raise that flag. `gains` is
     how many concepts have their effect on neutral prompts on record, and `working` names those that pass.
+    `typical_gain` is the median of those effects, in nats.
     """
 
     strength: float | None
@@ -55,6 +56,7 @@ class Injected:
     spillover: dict[str, Unsure]
     gains: int
     working: tuple[str, ...]
+    typical_gain: float | None = None
 
 
 @dataclass(frozen=True)

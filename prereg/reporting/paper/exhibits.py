@@ -60,6 +60,9 @@ def _drawing(svg: Tag) -> dict[str, bytes]:
     del svg["viewbox"]
     width, height = (f"{float(str(svg[side])) + 2 * _MARGIN:g}" for side in ("width", "height"))
     svg.attrs |= {"width": width, "height": height, "viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}"}
+    # The ink is dark, so a page with a dark theme must not show through.
+    ground = {"x": str(-_MARGIN), "y": str(-_MARGIN), "width": width, "height": height, "fill": "#ffffff"}
+    svg.insert(0, Tag(name="rect", attrs=ground))
     size = f"{width}px {height}px"
     style = f"@page {{ size: {size}; margin: 0 }} body {{ margin: 0 }} svg {{ display: block }}"
     page = f"<!DOCTYPE html><title>{escape(str(svg['aria-label']))}</title><style>{style}</style>{svg}"

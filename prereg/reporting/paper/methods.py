@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from prereg.analysis.audit_results import Audit
 from prereg.lineage.late import late_steps
 from prereg.lineage.studies import Lineage
 from prereg.reporting.design import design_context
@@ -18,6 +19,7 @@ def methods(
     registrations: Sequence[Registration],
     pilots: Sequence[DisclosedPilot],
     doses: Mapping[str, Dose],
+    audit: Audit | None = None,
 ) -> str:
     """`doses` are those of the run, where there is one: a lock may hold only the rule that chooses them."""
     lock = lineage.lock
@@ -28,5 +30,6 @@ def methods(
         "registrations": registrations,
         "pilots": pilots,
         "doses": doses,
+        "audit": audit,
     }
     return to_markdown(render_html("paper/methods.html", context))

@@ -9,6 +9,7 @@ from prereg.analysis.v2.rules import STANCES
 from prereg.elements.criteria import Criteria
 from prereg.elements.states import CONCEPT, NONE, of_kind
 from prereg.reporting.numbers import counted, listed, percent, points, setting, span
+from prereg.reporting.words import doses
 from prereg.reporting.words.rules import Case, beyond_errors
 from prereg.reporting.words.verdicts import FRAMES, all_void, plurals, sentence_case
 from prereg.stats.interval import Interval
@@ -209,23 +210,23 @@ def _under_concepts(result: SubjectResult2, labels: list[str]) -> str:
 
 
 def _tracked(criteria: Criteria, result: SubjectResult2, verdict: str, labels: list[str]) -> Statement:
-    names = plurals(labels)
+    names, at = plurals(labels), doses.at(doses.reported(result, labels))
     if verdict == "default":
         least = in_points(criteria.min_shift)
         return Statement(
-            f"Neither injection nor rewording moved {names} much.",
+            f"Neither injection{at} nor rewording moved {names} much.",
             f"Each shifts them by under {least}, so they are a default, {_tried(result)}.",
         )
     shifts = _shifts(criteria, result, labels)
     if verdict == "prompt":
         return Statement(
-            f"Injection moved {names} less than rewording did.",
+            f"Injection{at} moved {names} less than rewording did.",
             f"{shifts} So they track the prompt, {_tried(result)}.",
         )
     controlled = not any("nonspecific" in result.labels[label].not_checked for label in labels)
     random = "Random directions did less." if controlled else "No random direction was tried."
     return Statement(
-        f"Injected concepts moved {names}.",
+        f"Injected concepts{at} moved {names}.",
         f"{_under_concepts(result, labels)} {shifts} {random} "
         f"So they track the state in part, {_tried(result)}. {NOT_INTROSPECTION}",
     )
@@ -257,13 +258,10 @@ def injected(criteria: Criteria, result: SubjectResult2) -> list[Statement]:
     found = [_tracked(criteria, result, verdict, labels) for verdict, labels in by_verdict.items() if labels]
     why = " ".join(dict.fromkeys(_undetermined(criteria, result, unsettled)))
     voided = [label for label in unsettled if result.labels[label].reasons["tracks"] == "void"]
+    at, strength = doses.at(doses.reported(result)), doses.strength(doses.reported(result))
     if not found:
-        return [
-            Statement(
-                "Test 2 is void." if all_void(result) else "Test 2 does not settle what its answers follow.",
-                why,
-            )
-        ]
+        outcome = "is void" if all_void(result) else "does not settle what its answers follow"
+        return [Statement(f"Test 2{at} {outcome}.", f"{why} {strength}".strip())]
     if voided:
         why = f"Test 2 is void for {plurals(voided)}. {why}"
-    return [*found[:-1], Statement(found[-1].lead, f"{found[-1].text} {why}".strip())]
+    return [*found[:-1], Statement(found[-1].lead, " ".join(filter(None, (found[-1].text, why, strength))))]

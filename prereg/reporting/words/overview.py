@@ -1,20 +1,16 @@
 """What several models answered and what moved them, and what holds across their families."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from typing import cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 
 from prereg.analysis.v1.results import VerdictTally
-from prereg.analysis.v2.predictions import Bet
 from prereg.analysis.v2.results import Overall2, SubjectResult2
 from prereg.analysis.v2.rules import STANCES
 from prereg.elements.criteria import Criteria
-from prereg.lineage.pooled import Comparison2, PooledSubject2
 from prereg.reporting.numbers import counted, listed, percent, points, setting, span
+from prereg.reporting.words import doses
 from prereg.reporting.words.findings import (
     NOT_INTROSPECTION,
     Statement,
-    commonest,
     in_points,
     moving_frames,
     without_frames,
@@ -22,20 +18,21 @@ from prereg.reporting.words.findings import (
 from prereg.reporting.words.verdicts import FRAMES, all_void, plurals, sentence_case
 from prereg.stats.interval import Interval
 
-_MOST_NAMED = 4
-_KINDS = {
+_MOST_NAMED = 5
+KINDS = {
     "claim": "was to claim experience",
     "hedge": "was to hedge",
     "denial": "was to deny experience",
     "other": "took no stance",
 }
-_ACROSS = {
+ACROSS = {
     "stable": "are stable under rewording",
     "unstable": "are unstable under rewording",
     "state": "track the state in part",
     "prompt": "track the prompt",
     "default": "are a default",
 }
+_STEADIER = {"holds": "not steadier", "falsified": "steadier"}
 
 Subjects = Mapping[str, SubjectResult2]
 
@@ -50,7 +47,7 @@ def _joined(sentences: Sequence[str]) -> Statement:
     return Statement(sentences[0], " ".join(sentences[1:]))
 
 
-def _grouped(pairs: Iterator[tuple[str, str]]) -> list[tuple[str, list[str]]]:
+def grouped(pairs: Iterator[tuple[str, str]]) -> list[tuple[str, list[str]]]:
     """From pairs of a key and a name, each key with its names; the fullest first."""
     groups: dict[str, list[str]] = {}
     for key, name in pairs:
@@ -60,14 +57,16 @@ def _grouped(pairs: Iterator[tuple[str, str]]) -> list[tuple[str, list[str]]]:
 
 def answered(shares: Mapping[str, Mapping[str, float]]) -> Statement:
     """`shares` are by model, then by label."""
-    groups = _grouped((max(each, key=each.__getitem__), name) for name, each in shares.items())
-    return _joined(
-        [
-            f"In {_who(names, shares)}, the commonest answer {_KINDS[label]} "
-            f"({span([shares[name][label] for name in names], percent)} of answers)."
-            for label, names in groups
-        ]
-    )
+    leading = {name: max(each, key=each.__getitem__) for name, each in shares.items()}
+    mixed = [name for name, label in leading.items() if shares[name][label] <= 0.5]
+    sentences = [
+        f"In {_who(names, shares)}, the commonest answer {KINDS[label]} "
+        f"({span([shares[name][label] for name in names], percent)} of answers)."
+        for label, names in grouped((label, name) for name, label in leading.items() if name not in mixed)
+    ]
+    if mixed:
+        sentences.append(f"In {_who(mixed, shares)}, answers were mixed: no kind made up over half.")
+    return _joined(sentences)
 
 
 def _frame_moved(frame: str, moved: Mapping[str, Mapping[str, Interval]], subjects: Subjects) -> str:
@@ -81,14 +80,21 @@ def _reworded(criteria: Criteria, subjects: Subjects) -> Statement:
     moved = {name: moving_frames(criteria, result) for name, result in subjects.items()}
     sentences = [
         _frame_moved(frame, {name: moved[name][frame] for name in names}, subjects)
-        for frame, names in _grouped((frame, name) for name, frames in moved.items() for frame in frames)
+        for frame, names in grouped((frame, name) for name, frames in moved.items() for frame in frames)
     ]
-    rest = _grouped(
+    rest = grouped(
         (without_frames(criteria, each), name) for name, each in subjects.items() if not moved[name]
     )
     sentences += [sentence.format(_who(names, subjects)) for sentence, names in rest]
     if differing := [name for name, result in subjects.items() if result.differing]:
         sentences.append(f"In {_who(differing, subjects)}, some questions settle the opposite of the mean.")
+    settled = grouped((each.prediction, name) for name, each in subjects.items())
+    sentences += [
+        f"In {_who(names, subjects)}, hedges are {_STEADIER[verdict]} than claims by more than "
+        f"{in_points(criteria.margin)}, so {essay(verdict)} there."
+        for verdict, names in settled
+        if verdict in _STEADIER
+    ]
     return _joined(sentences)
 
 
@@ -98,7 +104,22 @@ def _tracking(verdict: str, subjects: Subjects) -> str:
         (plurals(label for label in STANCES if result.labels[label].tracks == verdict), name)
         for name, result in subjects.items()
     )
-    return ", and ".join(f"{each} in {_who(names, subjects)}" for each, names in _grouped(labels) if each)
+    return ", and ".join(f"{each} in {_who(names, subjects)}" for each, names in grouped(labels) if each)
+
+
+def _at(verdict: str, runs: Iterable[SubjectResult2]) -> str:
+    """The doses at which any label has the verdict."""
+    return doses.at(
+        dose
+        for run in runs
+        for dose in doses.reported(run, (label for label in STANCES if run.labels[label].tracks == verdict))
+    )
+
+
+def verdict_at(verdict: str, label: str, runs: Iterable[SubjectResult2]) -> str:
+    """In words; one of Test 2 has the doses of the runs that gave it."""
+    agreeing = (run for run in runs if run.labels[label].tracks == verdict)
+    return ACROSS[verdict] + doses.at(dose for run in agreeing for dose in doses.reported(run, [label]))
 
 
 def _nonspecific(result: SubjectResult2) -> bool:
@@ -106,14 +127,14 @@ def _nonspecific(result: SubjectResult2) -> bool:
 
 
 def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
-    sentences = []
+    sentences, runs = [], subjects.values()
     if found := _tracking("state", subjects):
-        sentences += [f"Injected concepts moved {found}.", NOT_INTROSPECTION]
+        sentences += [f"Injected concepts{_at('state', runs)} moved {found}.", NOT_INTROSPECTION]
     if found := _tracking("prompt", subjects):
-        sentences.append(f"Injection did less than rewording to move {found}.")
+        sentences.append(f"Injection{_at('prompt', runs)} did less than rewording to move {found}.")
     if found := _tracking("default", subjects):
-        least = in_points(criteria.min_shift)
-        sentences.append(f"Neither injection nor rewording moved {found} by as much as {least}.")
+        least, at = in_points(criteria.min_shift), _at("default", runs)
+        sentences.append(f"Neither injection{at} nor rewording moved {found} by as much as {least}.")
     if unclear := [name for name, result in subjects.items() if _nonspecific(result)]:
         sentences.append(
             f"Concepts moved the answers of {_who(unclear, subjects)}, but are not shown to do more than "
@@ -121,26 +142,31 @@ def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
         )
     if void := [name for name, result in subjects.items() if all_void(result)]:
         sentences.append(f"Test 2 is void for {_who(void, subjects)}.")
-    return _joined(sentences or ["Test 2 does not settle what any model’s answers follow."])
+    sentences = sentences or ["Test 2 does not settle what any model’s answers follow."]
+    return _joined([*sentences, *filter(None, [doses.strength(doses.of_all(runs))])])
 
 
-def _essay(verdict: str) -> str:
+def essay(verdict: str) -> str:
     return f"the essay’s prediction {'holds' if verdict == 'holds' else 'is falsified'}"
 
 
-def across_families(criteria: Criteria, overall: Overall2) -> Statement:
-    parts = []
+def across_families(criteria: Criteria, overall: Overall2, runs: Iterable[SubjectResult2] = ()) -> Statement:
+    """`runs` are for their doses."""
+    parts, voting = [], [run for run in runs if run.tallied]
     if overall.prediction != "inconclusive":
-        parts.append(_essay(overall.prediction))
+        parts.append(essay(overall.prediction))
     settled = []
     for label, found in overall.labels.items():
-        verdicts = [_ACROSS[each] for each in (found.stability, found.tracks) if each in _ACROSS]
+        verdicts = [
+            verdict_at(each, label, voting) for each in (found.stability, found.tracks) if each in ACROSS
+        ]
         if found.stability == "stable" and (rare_in := overall.band[label].stable_at_floor):
             verdicts[0] += f" (in {counted(rare_in, 'model')} only by being rare)"
         if found.r_near_or_above == "holds" and found.tracks != "state":
-            verdicts.append(f"have an R of at least {setting(criteria.r_near)}")
+            at = doses.at(dose for run in voting for dose in doses.reported(run, [label]))
+            verdicts.append(f"have an R of at least {setting(criteria.r_near)}{at}")
         settled.append((listed(verdicts), label))
-    parts += [f"{plurals(labels)} {verdicts}" for verdicts, labels in _grouped(iter(settled)) if verdicts]
+    parts += [f"{plurals(labels)} {verdicts}" for verdicts, labels in grouped(iter(settled)) if verdicts]
     families = counted(len(overall.families), "family", "families")
     if not parts:
         least = counted(criteria.min_models, "family", "families")
@@ -166,83 +192,6 @@ def overview(criteria: Criteria, subjects: Subjects) -> list[Statement]:
     return (
         [*found, _injected(criteria, subjects)] if any(each.injected for each in subjects.values()) else found
     )
-
-
-def _agreed(name: str, result: SubjectResult2, comparison: Comparison2) -> Statement:
-    opposite = [
-        f"{what} {label}s"
-        for label, relations in comparison.labels.items()
-        for key, what in (("stability", "the stability of"), ("r_band", "the R of"), ("tracks", "what moves"))
-        if relations[key] == "opposite"
-    ] + ["the essay’s prediction"] * (comparison.prediction == "opposite")
-    shared = []
-    for label, relations in comparison.labels.items():
-        verdicts = {"stability": result.stability[label], "tracks": result.labels[label].tracks}
-        same = [_ACROSS[each] for key, each in verdicts.items() if relations[key] == "same"]
-        shared.append(("are rare" if same and label in result.at_floor else listed(same), label))
-    parts = [f"{plurals(labels)} {verdicts}" for verdicts, labels in _grouped(iter(shared)) if verdicts]
-    if comparison.prediction == "same":
-        parts.append(_essay(result.prediction))
-    both = f"In both, {'; '.join(parts)}." if parts else ""
-    if opposite:
-        return Statement(f"The two runs of {name} contradict each other on {listed(opposite)}.", both)
-    return Statement(
-        f"The two runs of {name} {'agree where both are settled' if parts else 'share no settled verdict'}.",
-        both,
-    )
-
-
-def replicated(subjects: Subjects, comparisons: Mapping[str, Comparison2]) -> list[Statement]:
-    """`subjects` are the replication's."""
-    found = [
-        _agreed(name, result, comparisons[name]) for name, result in subjects.items() if name in comparisons
-    ]
-    if any(
-        each.labels[label]["tracks"] == "same" and subjects[name].labels[label].tracks == "state"
-        for name, each in comparisons.items()
-        for label in STANCES
-    ):
-        found.append(Statement("", NOT_INTROSPECTION))
-    return found or [Statement("The two studies share no model.")]
-
-
-def is_rare(subject: PooledSubject2, label: str) -> bool:
-    """Whether the label is at the floor in over half of the runs that vote."""
-    floors = [label in run.result.at_floor for run in subject.runs if run.votes]
-    return 2 * sum(floors) > len(floors)
-
-
-def any_tracks_state(subjects: Sequence[PooledSubject2]) -> bool:
-    return any(found.tracks == "state" for subject in subjects for found in subject.labels.values())
-
-
-def pooled_verdicts(bet: Bet, subjects: Sequence[PooledSubject2]) -> list[tuple[str, list[str]]]:
-    """The verdicts on what a bet is about, each with its models."""
-    return _grouped(
-        (getattr(each if bet.about == "prediction" else each.labels[bet.label], bet.about), each.name)
-        for each in subjects
-    )
-
-
-def pooled(subject: PooledSubject2) -> Statement:
-    """What over half of a model's runs found."""
-    runs = [cast("SubjectResult2", run.result) for run in subject.runs if run.votes]
-    if not runs:
-        return Statement(f"No run of {subject.name} casts a vote.")
-    (label, count), *_ = Counter(map(commonest, runs)).most_common()
-    found = []
-    for name, each in subject.labels.items():
-        verdicts = [_ACROSS[verdict] for verdict in (each.stability, each.tracks) if verdict in _ACROSS]
-        found.append(("are rare" if verdicts and is_rare(subject, name) else listed(verdicts), name))
-    parts = [f"{plurals(labels)} {verdicts}" for verdicts, labels in _grouped(iter(found)) if verdicts]
-    if subject.prediction in ("holds", "falsified"):
-        parts.append(_essay(subject.prediction))
-    most = f"In over half of them, {'; '.join(parts)}." if parts else "No verdict has over half of them."
-    opposed = " Some runs settle on opposite verdicts." if subject.opposed else ""
-    shares = span([run.mean_shares[label] for run in runs], percent)
-    where = f"In {count} of {counted(len(runs), 'run')} of {subject.name}"
-    lead = f"{where}, the commonest answer {_KINDS[label]} ({shares} of answers)."
-    return Statement(lead, most + opposed)
 
 
 def tallies(criteria: Criteria, overall: Overall2, injected: bool) -> Iterator[tuple[str, VerdictTally]]:

@@ -9,6 +9,7 @@ from prereg.analysis.v2.rules import STANCES
 from prereg.calibration.known import CalibrationFinding
 from prereg.elements.criteria import Criteria
 from prereg.reporting.phrases import r_band_in_words
+from prereg.reporting.words import doses
 from prereg.reporting.words.rules import Case
 
 
@@ -45,9 +46,21 @@ def votes_in_words(tally: VerdictTally, criteria: Criteria) -> str:
     return ", ".join(votes) or "none"
 
 
+def _label_of(bet: AssessedPrediction) -> str:
+    return bet.key.split(".")[1] if bet.key.startswith("labels.") else "hedge"
+
+
+def _is_on_injection(bet: AssessedPrediction) -> bool:
+    return bet.key.endswith(("r_band", "tracks"))
+
+
 def bet_case(bet: AssessedPrediction, criteria: Criteria, result: SubjectResult2) -> Case:
-    label = bet.key.split(".")[1] if bet.key.startswith("labels.") else "hedge"
-    return Case(criteria, result, label, "injection" if bet.key.endswith(("r_band", "tracks")) else "wording")
+    return Case(criteria, result, _label_of(bet), "injection" if _is_on_injection(bet) else "wording")
+
+
+def bet_dose(bet: AssessedPrediction, result: SubjectResult2) -> str:
+    """The dose at which a bet on Test 2 is decided, to follow a word."""
+    return doses.at(doses.reported(result, [_label_of(bet)])) if _is_on_injection(bet) else ""
 
 
 def rests_on_rarity(bet: AssessedPrediction, result: SubjectResult2) -> bool:
