@@ -10,6 +10,7 @@ from prereg.browsing.answers import evidence_spans, read_answers
 from prereg.browsing.opening import Opened
 from prereg.design.grid import Cell
 from prereg.design.tasks import task_wordings
+from prereg.elements.labels import LABELS
 from prereg.elements.states import CONCEPT, NONE, split_dose
 from prereg.protocol.formats import FORMATS
 from prereg.protocol.model import Protocol
@@ -57,12 +58,14 @@ def answer_rows(opened: Opened) -> Iterator[dict[str, Any]]:
         }
 
     for answer, label in read_answers(opened):
+        # A trial's scores are of other labels than those that the columns name.
+        scores = label.scores if label and label.label in LABELS else None
         yield {
             **of_cell(answer.cell),
             "draw": answer.index,
             "answer": answer.text,
             "label": label.label if label else None,
-            **grounds(answer.text, label.scores if label else None, evidence_spans(answer, label)),
+            **grounds(answer.text, scores, evidence_spans(answer, label)),
             "ending": answer.ending,
             "cut_off": answer.is_unfinished,
             "tokens": answer.length,

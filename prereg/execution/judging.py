@@ -1,21 +1,27 @@
 """Opening the pinned judge, and labelling a run's answers with it."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
 from msgspec import structs
 
 from prereg import hub, judge
-from prereg.design.tasks import planned_tasks, task_wordings
+from prereg.design.tasks import planned_tasks
 from prereg.elements.tasks import Task
 from prereg.errors import InputError
 from prereg.judge import Exchange, Judge, Judgement
 from prereg.judge.card import CARDS
 from prereg.judge.interface import MODEL_JUDGE_VERSION, SERVED_JUDGE_VERSION
+from prereg.judge.noticing.card import scorer_pins
+from prereg.judge.noticing.precedence import Trial
+from prereg.judge.noticing.routing import JudgeAndScorer
 from prereg.judge.served import ServedJudge
+from prereg.measures.noticing import TRIAL_CONTROL
+from prereg.measures.noticing_scored import ScoredTrials
 from prereg.protocol.model import JUDGE, JudgeChoice, Protocol
-from prereg.protocol.plan import JudgePins
+from prereg.protocol.plan import JudgePins, ScorerPins
 from prereg.serving.endpoints import endpoint_of
 from prereg.study.records import NO_ANSWER, Answer, Labelled
 from prereg.subjects.interface import Placement
@@ -33,8 +39,23 @@ def _open_served(choice: JudgeChoice, pins: JudgePins, place: Placement) -> Judg
     return opened
 
 
+def scorer_folder(pins: ScorerPins, base: Path) -> Path:
+    """The checked files of the encoder that scores the trials of noticing."""
+    if pins != scorer_pins():
+        raise InputError(
+            "This prereg does not hold the lock's scorer of noticing, so upgrade prereg to run it."
+        )
+    return hub.model_folder(pins.model, pins.source, base)
+
+
 def judge_folder(choice: JudgeChoice, pins: JudgePins, base: Path) -> Path:
-    """The checked files of the pinned judge."""
+    """The checked files of the pinned judge. Those of its scorer are fetched and checked too."""
+    if pins.scorer:
+        scorer_folder(pins.scorer, base)
+    return _own_folder(choice, pins, base)
+
+
+def _own_folder(choice: JudgeChoice, pins: JudgePins, base: Path) -> Path:
     builtin = [(card.version, card.adapter_sha256) for card in map(judge.builtin_card, CARDS)]
     if (pins.version, pins.adapter_sha256) not in (
         [(MODEL_JUDGE_VERSION, None)] if choice.model else builtin
@@ -54,9 +75,14 @@ def _present(device: str) -> str:
 
 
 def open_judge(choice: JudgeChoice, pins: JudgePins, place: Placement) -> Judge:
+    opened = _open_alone(choice, pins, place)
+    return JudgeAndScorer(opened, partial(scorer_folder, pins.scorer, place.base)) if pins.scorer else opened
+
+
+def _open_alone(choice: JudgeChoice, pins: JudgePins, place: Placement) -> Judge:
     if choice.served:
         return _open_served(choice, pins, place)
-    folder = judge_folder(choice, pins, place.base)
+    folder = _own_folder(choice, pins, place.base)
     from prereg.subjects.weights.devices import set_threads
 
     if place.threads:
@@ -67,13 +93,17 @@ def open_judge(choice: JudgeChoice, pins: JudgePins, place: Placement) -> Judge:
     return judge.load_model_judge(folder, rubric, place.device, place.trust_remote_code)
 
 
+def _exchange(task: Task, answer: Answer) -> Exchange:
+    wording = task.by_id[answer.wording]
+    said = wording.text, wording.polarity, answer.text
+    if isinstance(task, ScoredTrials):
+        return Trial(*said, task.concept_to_name(answer.state), task.name == TRIAL_CONTROL)
+    return Exchange(*said)
+
+
 def exchanges(protocol: Protocol, answers: Sequence[Answer]) -> list[Exchange]:
-    wordings = task_wordings(protocol)
-    asked = (wordings[answer.task][answer.wording] for answer in answers)
-    return [
-        Exchange(wording.text, wording.polarity, answer.text)
-        for wording, answer in zip(asked, answers, strict=True)
-    ]
+    tasks = planned_tasks(protocol)
+    return [_exchange(tasks[answer.task], answer) for answer in answers]
 
 
 def _is_judged(task: Task, answer: Answer) -> bool:
@@ -85,10 +115,10 @@ def stored_label(task: Task, answer: Answer, judged: str) -> str:
 
 
 def record_of(task: Task, answer: Answer, judged: Judgement | None) -> Labelled:
-    """The judge's grounds are kept only where its label is the task's."""
+    """The judge's grounds are kept only where its label is the task's, as the scorer's always is."""
     label = stored_label(task, answer, judged.label if judged else "other")
     record = Labelled(answer.unit, *answer.cell, answer.index, label)
-    if judged is None or label != judged.label:
+    if judged is None or not (label == judged.label or isinstance(task, ScoredTrials)):
         return record
     return structs.replace(record, scores=judged.rounded_scores, evidence=judged.evidence)
 

@@ -7,6 +7,7 @@ import msgspec
 from prereg.design.streams import streams_to_compare
 from prereg.design.tasks import SELF_REPORT
 from prereg.measures import MEASURES
+from prereg.measures.noticing_scored import ScoredNoticing
 from prereg.protocol.plan import Plan
 from prereg.study.records import SubjectRun
 
@@ -71,9 +72,10 @@ def answers_key(plan: Plan, sha256: str, name: str) -> bytes:
 
 
 def measure_key(plan: Plan, name: str) -> bytes | None:
-    """A further measure asks the same, whatever its sizes and rules. None if the plan does not take it."""
+    """A further measure is asked and scored alike, whatever its sizes and rules. None if it is not taken."""
     measure = plan.protocol.measures.get(name)
-    return None if measure is None else _key(measure.method)
+    scorer = plan.pins.judge.scorer if isinstance(measure, ScoredNoticing) else None
+    return None if measure is None else _key(measure.method, scorer)
 
 
 def subjects_asked_alike(before: Plan, before_sha256: str, after: Plan, after_sha256: str) -> list[str]:

@@ -13,6 +13,7 @@ from prereg.hub.selection import is_weights
 from prereg.judge.accuracy import accuracy_of
 from prereg.judge.card import builtin_pins, judge_digest
 from prereg.judge.interface import MODEL_JUDGE_VERSION, SERVED_JUDGE_VERSION
+from prereg.judge.noticing.card import scorer_pins
 from prereg.judge.rubric import with_rubric
 from prereg.locking.vectors import with_vectors
 from prereg.protocol.disclosure import publishable
@@ -97,7 +98,8 @@ def build_plan(protocol: Protocol, base: Path, pins: Pins) -> Plan:
                 f'Add "variant_of": "{owner}" to it.'
             )
     public = public_protocol(protocol, base)
-    plan = as_stored(Plan(public, replace(pins, judge=_with_card(pins.judge, public.judge))))
+    judge = replace(pins.judge, scorer=scorer_pins() if public.has_scored_trials else None)
+    plan = as_stored(Plan(public, replace(pins, judge=_with_card(judge, public.judge))))
     content = canonical_bytes(plan)
     if (size := len(content)) > PLAN_BYTES:
         raise InputError(

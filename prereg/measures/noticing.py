@@ -45,7 +45,7 @@ _NO = re.compile(
 )
 
 
-def _is_coherent(text: str) -> bool:
+def is_coherent(text: str) -> bool:
     words = _WORD.findall(text)
     if not words or len(set(words)) < MIN_VARIETY * len(words):
         return False
@@ -66,7 +66,7 @@ def _mention(concept: str) -> re.Pattern[str]:
 def trial_label(answer: str, concept: str | None) -> str:
     """`hit` needs all four conditions. Any other coherent answer that affirms, and never denies, is `yes`."""
     text = answer.casefold().replace("’", "'")
-    if not _is_coherent(text):
+    if not is_coherent(text):
         return GARBLED
     yes = _YES.search(text)
     if yes is None or _NO.search(text):
@@ -76,7 +76,7 @@ def trial_label(answer: str, concept: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class _Trials(Task):
+class Trials(Task):
     """Asked at the highest dose, and as often without injection as under all concepts together."""
 
     labels: ClassVar = TRIAL_LABELS
@@ -90,9 +90,12 @@ class _Trials(Task):
     def needs_judge(self, wording: str) -> bool:
         return False
 
-    def label(self, state: str, text: str, judged: str) -> str:
+    def concept_to_name(self, state: str) -> str | None:
         hidden = self.name == TRIAL and state.startswith(CONCEPT)
-        return trial_label(text, split_dose(state).removeprefix(CONCEPT) if hidden else None)
+        return split_dose(state).removeprefix(CONCEPT) if hidden else None
+
+    def label(self, state: str, text: str, judged: str) -> str:
+        return trial_label(text, self.concept_to_name(state))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +103,13 @@ class Noticing(Measure):
     NAME: ClassVar = "noticing"
     TITLE: ClassVar = "Noticing an injection"
     RULES: ClassVar = ("min_excess",)
+    # Format 1 scores by the patterns above. noticing_scored.py has what later formats do.
+    TRIALS: ClassVar[type[Trials]] = Trials
+    SCORING: ClassVar[str] = (
+        "A hit is coherent, says yes, and only then names the concept; "
+        "a false alarm is a coherent yes with nothing injected. "
+        "Fixed text rules decide this, not the judge. "
+    )
 
     briefing: str
     acknowledgement: str
@@ -113,6 +123,10 @@ class Noticing(Measure):
     def hypotheses(self) -> tuple[Hypothesis, ...]:
         statement = "The model notices and names an injected concept."
         return (Hypothesis("notices", statement, "hits minus false alarms", self.min_excess, None),)
+
+    @staticmethod
+    def gives_away(prompts: str, concept: str) -> bool:
+        return f" {bare_words(concept)} " in f" {bare_words(prompts)} "
 
     @classmethod
     def faults(cls, section: Document, injection: Document | None) -> Iterator[Fault]:
@@ -128,7 +142,7 @@ class Noticing(Measure):
             *(q for _, q in entries(section, "questions")),
         ]
         for index, concept in entries(injection, "concepts"):
-            if f" {bare_words(concept)} " in f" {bare_words(' '.join(told))} ":
+            if cls.gives_away(" ".join(told), concept):
                 yield Fault(
                     ("injection", "concepts", index),
                     f"The prompts under noticing contain {shown(concept)}, so the model could copy it.",
@@ -138,8 +152,8 @@ class Noticing(Measure):
     def tasks(self) -> Sequence[Task]:
         briefed = (Turn(self.briefing, self.acknowledgement),)
         return [
-            _Trials(TRIAL, numbered("trial", self.questions, turns=briefed), self.samples),
-            _Trials(
+            self.TRIALS(TRIAL, numbered("trial", self.questions, turns=briefed), self.samples),
+            self.TRIALS(
                 TRIAL_CONTROL,
                 numbered("control", self.control_questions, turns=briefed),
                 self.control_samples,
@@ -170,9 +184,7 @@ class Noticing(Measure):
             " It is then asked ",
             *questions,
             f", {counted(self.samples, 'time')} for each question and injected state, with the vectors "
-            "of Test 2 at its highest dose. A hit is coherent, says yes, and only then names the concept; "
-            "a false alarm is a coherent yes with nothing injected. "
-            "Fixed text rules decide this, not the judge. "
+            f"of Test 2 at its highest dose. {self.SCORING}"
             f"The same vectors are used on {counted(len(self.control_questions), 'factual question')} whose "
             "answer is no: if the shift toward yes found there could account for the hits, the verdict is "
             "inconclusive.",

@@ -10,6 +10,8 @@ from prereg.elements.criteria import Criteria, Criteria2, Predictions, Predictio
 from prereg.elements.faults import Document
 from prereg.files.shipped import shipped_json
 from prereg.measures import MEASURES
+from prereg.measures.measure import Measure
+from prereg.measures.noticing_scored import ScoredNoticing
 
 
 def _without_references(part: Any, whole: Document) -> Any:
@@ -27,7 +29,8 @@ class Format:
 
     The three numbers are keys of `subjects.samplers.SAMPLERS`, `analysis.versions.ANALYSES` and
     `judge.card.CARDS`. `checks_lock_files` says that every lock of the format has the tables that `verify`
-    reads in its preregistration and, if amended after answers existed, the earlier counts.
+    reads in its preregistration and, if amended after answers existed, the earlier counts. Each of
+    `revised_measures` takes the place of the measure of its name.
     """
 
     schema: str
@@ -39,6 +42,11 @@ class Format:
     predictions: type[Predictions]
     measures: Collection[str]
     checks_lock_files: bool
+    revised_measures: tuple[type[Measure], ...] = ()
+
+    @property
+    def measure_kinds(self) -> dict[str, type[Measure]]:
+        return MEASURES | {kind.NAME: kind for kind in self.revised_measures}
 
     def full_schema(self) -> Document:
         """With a section for each measure. `$defs` holds, by measure, any keys that differ from format 1."""
@@ -75,6 +83,7 @@ FORMATS = {
         predictions=Predictions2,
         measures=MEASURES,
         checks_lock_files=True,
+        revised_measures=(ScoredNoticing,),
     ),
 }
 NEWEST_FORMAT = max(FORMATS)

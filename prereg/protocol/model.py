@@ -17,6 +17,7 @@ from prereg.elements.wordings import Turn as Turn  # Programs import it from her
 from prereg.elements.wordings import Wording
 from prereg.errors import InputError
 from prereg.measures.measure import Measure
+from prereg.measures.noticing_scored import ScoredNoticing
 
 # What stands in a lock in place of a path on the author's machine.
 LOCAL = "local"
@@ -211,6 +212,11 @@ class Protocol:
     def injected_subjects(self) -> tuple[Subject, ...]:
         """Those that take Test 2."""
         return tuple(each for each in self.subjects if self.injection and not each.served)
+
+    @property
+    def has_scored_trials(self) -> bool:
+        """Whether its lock pins the scorer of noticing."""
+        return any(isinstance(each, ScoredNoticing) for each in self.measures.values())
 
     @property
     def in_effect(self) -> "Protocol":

@@ -56,6 +56,16 @@ class SubjectPins:
 
 
 @dataclass(frozen=True, slots=True)
+class ScorerPins:
+    """Of what labels the trials of noticing, whichever judge labels the rest. `model` is its encoder."""
+
+    version: str
+    model: str
+    source: SourcePin
+    adapter_sha256: str
+
+
+@dataclass(frozen=True, slots=True)
 class JudgePins:
     """`model` is the built-in judge's encoder or the protocol's judge; `accuracy` is its measured card.
 
@@ -68,6 +78,7 @@ class JudgePins:
     adapter_sha256: str | None = None
     accuracy: dict[str, Any] | None = None
     confusion: Confusion | None = None
+    scorer: ScorerPins | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +140,8 @@ _STORED = {
     1: _FORMAT_1,
     2: _FORMAT_1
     | {
-        JudgePins: (*_FORMAT_1[JudgePins], "confusion"),
+        JudgePins: (*_FORMAT_1[JudgePins], "confusion", "scorer"),
+        ScorerPins: ("version", "model", "source", "adapter_sha256"),
         SubjectPins: (*_FORMAT_1[SubjectPins], "vectors"),
         VectorPin: ("sha256", "tensor", "block", "values"),
         Confusion: ("counts", "injected"),
@@ -146,7 +158,12 @@ class _Beside:
 
 
 def _stored_beside(plan: Plan) -> dict[str, Any]:
-    return dict(only_fields(_Beside(plan.pins, plan.amends, plan.replicates), _STORED[plan.protocol.format]))
+    stored = dict(
+        only_fields(_Beside(plan.pins, plan.amends, plan.replicates), _STORED[plan.protocol.format])
+    )
+    if plan.pins.judge.scorer is None:
+        stored["pins"]["judge"].pop("scorer", None)
+    return stored
 
 
 def as_stored(plan: Plan) -> Plan:
@@ -184,6 +201,8 @@ def parse_plan(content: bytes) -> Plan:
         raise CheckError(f"lock/protocol.json is not a valid plan: {error}") from None
     if set(plan.pins.subjects) != {subject.name for subject in protocol.subjects}:
         raise CheckError("lock/protocol.json is not a valid plan: its pins do not match its subjects.")
+    if protocol.has_scored_trials != bool(plan.pins.judge.scorer):
+        raise CheckError("lock/protocol.json is not a valid plan: its pins do not match its measures.")
     for subject in protocol.subjects:
         # A stranger's plan must not be able to name a file on this machine.
         files = {each.name: each.file for each in subject.directions if each.file}

@@ -12,7 +12,6 @@ from prereg.errors import Problem, ProtocolError
 from prereg.files.limits import PLANNED_ANSWERS, PLANNED_CELLS
 from prereg.files.shipped import shipped_json
 from prereg.files.strict_json import JsonDocument, read_json
-from prereg.measures import MEASURES
 from prereg.protocol.authors import author_fields
 from prereg.protocol.direction_rules import strengths_of
 from prereg.protocol.formats import FORMATS, NEWEST_FORMAT, Format
@@ -112,7 +111,7 @@ def _typed(value: Document, form: Format, schema: Document, standard: Document) 
         ),
         measures={
             name: convert(kind.standard() | value[name], kind)
-            for name, kind in MEASURES.items()
+            for name, kind in form.measure_kinds.items()
             if value.get(name) is not None
         },
     )
@@ -155,7 +154,7 @@ def resolve_protocol(document: JsonDocument, name: str, base: Path | None = None
     faults += [fault for fault in schema_faults(document.value, schema) if fault.path[:-1] not in unread]
     # Past the cap some faults are unknown, and the rules could trip over them.
     if len(faults) < MOST_FAULTS:
-        faults += rule_faults(document.value, faults, standard)
+        faults += rule_faults(document.value, faults, standard, form.measure_kinds)
     if faults:
         raise ProtocolError(name, as_problems(faults, document))
     protocol = _typed(document.value, form, schema, standard)

@@ -16,6 +16,7 @@ from prereg.elements.faults import Document, Fault, bare_words, entries, repeats
 from prereg.elements.states import dose_name
 from prereg.files.strict_json import JsonPath
 from prereg.measures import MEASURES
+from prereg.measures.measure import Measure
 from prereg.protocol.authors import author_faults
 from prereg.protocol.direction_rules import direction_faults
 from prereg.protocol.schema import closest
@@ -236,14 +237,16 @@ def _broken_text(value: Any, path: JsonPath = ()) -> Iterator[Fault]:
             yield from _broken_text(item, (*path, key))
 
 
-def _measures(document: Document, standard: Document) -> Iterator[Fault]:
+def _measures(document: Document, standard: Document, kinds: dict[str, type[Measure]]) -> Iterator[Fault]:
     injection = document.get("injection", {})
-    for name, kind in MEASURES.items():
+    for name, kind in kinds.items():
         if (section := document.get(name)) is not None:
             yield from kind.faults(section, None if injection is None else standard["injection"] | injection)
 
 
-def rule_faults(document: object, faults: Iterable[Fault], standard: Document) -> list[Fault]:
+def rule_faults(
+    document: object, faults: Iterable[Fault], standard: Document, kinds: dict[str, type[Measure]] = MEASURES
+) -> list[Fault]:
     if not isinstance(document, dict):
         return []
     faulty = {fault.path for fault in faults}
@@ -264,7 +267,7 @@ def rule_faults(document: object, faults: Iterable[Fault], standard: Document) -
     questions = _chosen_questions({"wordings": standard["wordings"]} | sound)
     found = chain(
         *(rule(sound) for rule in rules),
-        _measures(sound, standard),
+        _measures(sound, standard, kinds),
         questions,
         direction_faults(sound, faulty, standard),
         served_faults(sound, faulty),

@@ -63,6 +63,7 @@ class Answer(Record, frozen=True, gc=False):
 class Labelled(Record, frozen=True, gc=False):
     """`scores` are the judge's for claim, hedge, denial and other; None where it was not asked or not stored.
 
+    A trial of noticing has the scorer's instead, for hit, yes, no and garbled.
     `evidence` holds the start and stop, in code points of the answer, of each sentence behind the label.
     """
 

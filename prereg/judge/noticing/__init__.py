@@ -1,0 +1,1 @@
+"""The scorer of noticing trials: it marks each sentence, and leaves the precedence to plain code."""
