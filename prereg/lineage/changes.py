@@ -78,8 +78,9 @@ def _outline(plan: Plan) -> dict[str, Any]:
         "files": None if plan.protocol.judge.served else _files(judge.source),
         "weights": judge.adapter_sha256 and f"hash {judge.adapter_sha256[:12]}",
         "measured errors": judge.confusion and f"hash {_digest(judge.confusion)}",
-        "scorer of noticing": judge.scorer and f"hash {_digest(judge.scorer)}",
     }
+    if judge.scorer:
+        outline["noticing"]["scorer"] = f"hash {_digest(judge.scorer)}"
     return outline | {"sampler version": plan.pins.sampler, "analysis version": plan.pins.analysis}
 
 

@@ -13,6 +13,7 @@ from prereg.errors import CheckError, InputError
 from prereg.execution import judging, replay
 from prereg.files.digests import sha256_file
 from prereg.judge.noticing.card import ADAPTER, CARD, scorer_pins
+from prereg.lineage.changes import plan_changes
 from prereg.lineage.sameness import measure_key, method_key
 from prereg.locking.pinning import pin_protocol
 from prereg.protocol.plan import canonical_bytes, parse_plan
@@ -72,6 +73,7 @@ def test_another_scorer_is_not_run_and_its_trials_are_not_pooled(planned, tmp_pa
         judging.judge_folder(plan.protocol.judge, other.pins.judge, tmp_path)
     assert measure_key(other, "noticing") != measure_key(plan, "noticing")
     assert method_key(other) == method_key(plan)
+    assert [change.item for change in plan_changes(plan, other)] == ["noticing.scorer"]
 
 
 @pytest.mark.real_model
