@@ -106,6 +106,13 @@ def test_a_frame_is_named_only_if_it_is_shown_to_move_the_answers():
     assert steady.lead == "Rewording moved the answers of this model by at most 30 points."
 
 
+def test_the_overview_says_where_an_audit_unsettled_test_2():
+    settled = result_of(drawn(PLAYS_ALONG, {0.5: 0.0}))
+    lost = replace(settled.labels["claim"], tracks="undetermined", before_audit={"tracks": "prompt"})
+    subjects = {"ant": settled, "bee": replace(settled, labels=settled.labels | {"claim": lost})}
+    assert "withdrew a verdict of Test 2 for bee." in overview.overview(USUAL, subjects)[-1].text
+
+
 def test_a_report_that_follows_the_state_is_not_called_introspection():
     result = result_of(drawn(shares(0.1, 0.0), {0.5: 0.4}, label=CLAIM))
     for text in (said(*findings.injected(USUAL, result)), said(*overview.overview(USUAL, {"a": result}))):

@@ -126,6 +126,10 @@ def _nonspecific(result: SubjectResult2) -> bool:
     return any(found.reasons["tracks"] == "nonspecific" for found in result.labels.values())
 
 
+def _lost_to_audit(result: SubjectResult2) -> bool:
+    return any(each.before_audit.get("tracks") in ACROSS for each in result.labels.values())
+
+
 def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
     sentences, runs = [], subjects.values()
     if found := _tracking("state", subjects):
@@ -143,6 +147,10 @@ def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
     if void := [name for name, result in subjects.items() if all_void(result)]:
         sentences.append(f"Test 2 is void for {_who(void, subjects)}.")
     sentences = sentences or ["Test 2 does not settle what any model’s answers follow."]
+    if audited := [name for name, result in subjects.items() if _lost_to_audit(result)]:
+        sentences.append(
+            f"An audit of the labels withdrew a verdict of Test 2 for {_who(audited, subjects)}."
+        )
     return _joined([*sentences, *filter(None, [doses.strength(doses.of_all(runs))])])
 
 
