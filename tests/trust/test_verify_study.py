@@ -15,11 +15,11 @@ from prereg.analysis.audit_sample import draw_sample
 from prereg.analysis.v1.audit import summarise_audit
 from prereg.cli import main
 from prereg.errors import InputError, RunError
-from prereg.files.typed_json import write_typed
 from prereg.study.audit_codes import AuditCodes, run_digest
 from prereg.study.counting import labelled_answers
 from prereg.study.layout import Study
 from prereg.study.records import Answer, Labelled
+from prereg.study.stored import write_stored
 from prereg.trust.keys import load_signer
 from prereg.verification.checklists import verify_study
 
@@ -171,7 +171,7 @@ def test_an_audit_that_was_changed_and_signed_again_fails(study, change, cause):
     summary = summarise_audit(
         codes, run_counts.counts, protocol, controls=run_counts.controls, doses=run_counts.doses
     )
-    write_typed(study / "report/audit.json", Audit(codes, summary))
+    write_stored(study / "report/audit.json", Audit(codes, summary), 1)
     reseal(study / "report")
     (audit,) = (check for check in prereg.verify(study).checks if check.name == "audit")
     assert audit.status == "passed" and "4 of 40 sampled answers were coded" in audit.detail
