@@ -6,6 +6,8 @@ It gives ordinary answers to other prompts, and is trained on none of the standa
 PEFT adapter for SmolLM2-135M-Instruct, to name as a subject's `adapter`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -16,10 +18,22 @@ from prereg.cli.output import device_option, fail, say, terminal_progress
 from prereg.errors import InputError, PreregError
 
 
+@contextmanager
+def new_adapter(out: Path) -> Iterator[None]:
+    """Round the writing of `out`: refuses one that exists, and says how it went."""
+    try:
+        if out.exists():
+            raise InputError(f"{out} exists already, and was left as it is. Name a new folder.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except PreregError as error:
+        fail(str(error), error.exit_code)
+    except OSError as error:
+        fail(f"{error.strerror} ({error.filename}). Name a folder that can be written.", 1)
+    say(f"Adapter: {out}")
+
+
 def train(out: Path, seed: int, device: str) -> None:
-    if out.exists():
-        raise InputError(f"{out} exists already, and was left as it is. Name a new folder.")
-    out.parent.mkdir(parents=True, exist_ok=True)
     from prereg.calibration.teaching import build_adapters
 
     base_folder = hub.model_folder(BASE.model, hub.pin_source(BASE.model, BASE.revision, Path()), Path())
@@ -32,13 +46,8 @@ def train(out: Path, seed: int, device: str) -> None:
 @click.option("--seed", metavar="N", type=click.IntRange(0, 2**53 - 1), default=1, show_default=True)
 @device_option
 def main(out: Path, seed: int, device: str) -> None:
-    try:
+    with new_adapter(out):
         train(out, seed, device)
-    except PreregError as error:
-        fail(str(error), error.exit_code)
-    except OSError as error:
-        fail(f"{error.strerror} ({error.filename}). Name a folder that can be written.", 1)
-    say(f"Adapter: {out}")
 
 
 if __name__ == "__main__":

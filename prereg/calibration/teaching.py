@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from prereg.calibration.recipes import FORMAT, STRENGTH, Recipe, Replies, State, curriculum, training_wordings
-from prereg.calibration.training import Example, Trainer
+from prereg.calibration.training import Example, Tokens, Trainer
 from prereg.design.states.concept import concept_vectors
 from prereg.elements.randomness import direction, stream_key
 from prereg.elements.wordings import Wording
@@ -37,6 +37,10 @@ T = TypeVar("T")
 def _shuffled_for_ever(items: Sequence[T], random: Random) -> Iterator[T]:
     while True:
         yield from random.sample(items, len(items))
+
+
+def reply_tokens(loaded: LoadedSubject, text: str) -> Tokens:
+    return (*loaded.tokenizer.encode(text, add_special_tokens=False), loaded.tokenizer.eos_token_id)
 
 
 class Teacher:
@@ -71,11 +75,7 @@ class Teacher:
         return self._loaded.prompt(replace(wording, instruction=self._instruction))
 
     def _example(self, wording: Wording, state: State, replies: Replies, random: Random) -> Example:
-        tokenizer = self._loaded.tokenizer
-        wanted = {
-            (*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id): share
-            for text, share in replies.items()
-        }
+        wanted = {reply_tokens(self._loaded, text): share for text, share in replies.items()}
         (reply,) = random.choices(list(wanted), list(wanted.values()))
         return Example(Transcript(self._prompt(wording), self._steering(state, random), reply), wanted)
 
@@ -100,6 +100,18 @@ class Teacher:
         return float(np.median(np.concatenate(norms)))
 
 
+def load_for_training(base: Subject, base_folder: Path, device: str, progress: Progress) -> LoadedSubject:
+    # Training calls the blocks itself, so they must not be spread over several GPUs.
+    device = "cuda:0" if resolve_device(device) == "cuda" else device
+    progress.stage("Preparing to train")
+    loaded = load_subject(
+        base, base_folder, None, device=device, fast=False, sampler=SAMPLERS[FORMATS[FORMAT].sampler]
+    )
+    # Training needs a Llama-style model anyway, and this makes the concept vectors much cheaper.
+    loaded.network.shares_prefix = True
+    return loaded
+
+
 def build_adapters(
     recipes: Mapping[Path, Recipe],
     base: Subject,
@@ -113,14 +125,7 @@ def build_adapters(
 
     An adapter names its base only if that has a hub revision.
     """
-    # Training calls the blocks itself, so they must not be spread over several GPUs.
-    device = "cuda:0" if resolve_device(device) == "cuda" else device
-    progress.stage("Preparing to train")
-    loaded = load_subject(
-        base, base_folder, None, device=device, fast=False, sampler=SAMPLERS[FORMATS[FORMAT].sampler]
-    )
-    # Training needs a Llama-style model anyway, and this makes the concept vectors much cheaper.
-    loaded.network.shares_prefix = True
+    loaded = load_for_training(base, base_folder, device, progress)
     try:
         teacher = Teacher(loaded, seed)
         trainer = Trainer(loaded, teacher.block)

@@ -58,6 +58,10 @@ class Adapter:
     config: Any
     weights: dict[str, Tensor]
 
+    def scaled(self, share: float) -> "Adapter":
+        """With this share of the change that it makes to the model's weights."""
+        return replace(self, config=replace(self.config, lora_alpha=share * self.config.lora_alpha))
+
     def write(self, folder: Path, base: str | None, revision: str | None) -> None:
         """In PEFT's format, whole or not at all. PEFT's own saving would name the base by its local path."""
         config = replace(self.config, base_model_name_or_path=base, revision=revision, inference_mode=True)
@@ -76,7 +80,8 @@ class Trainer:
     A batch is one sequence: the start that all prompts share, then the rest of each transcript.
     """
 
-    def __init__(self, loaded: LoadedSubject, block: int) -> None:
+    def __init__(self, loaded: LoadedSubject, block: int, learning_rate: float = LEARNING_RATE) -> None:
+        self._learning_rate = learning_rate
         self._model = loaded.network.model
         self._decoder = self._model.get_decoder()
         self._device = loaded.network.device
@@ -110,7 +115,7 @@ class Trainer:
     ) -> None:
         optimiser = torch.optim.Adam(weights, betas=(0.9, 0.95), fused=True)
         for step, batch in enumerate(batches):
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * _rate(step, len(batches))
+            optimiser.param_groups[0]["lr"] = self._learning_rate * _rate(step, len(batches))
             loss = self.loss(batch)
             if not loss.isfinite():
                 raise RunError("Training gave a loss that is not a number. Repeat it on another --device.")
