@@ -12,7 +12,8 @@ from msgspec import structs
 from prereg.errors import CheckError, InputError
 from prereg.execution import judging, replay
 from prereg.files.digests import sha256_file
-from prereg.judge.noticing.card import ADAPTER, CARD, scorer_pins
+from prereg.judge.noticing.card import ADAPTER, CARD, scorer_card, scorer_pins
+from prereg.judge.noticing.network import TrialScorer
 from prereg.lineage.changes import plan_changes
 from prereg.lineage.sameness import measure_key, method_key
 from prereg.locking.pinning import pin_protocol
@@ -94,6 +95,16 @@ def test_trials_go_to_the_scorer_and_replay_refuses_changed_labels_and_evidence(
     forged = [structs.replace(labels[2], label="hit"), structs.replace(labels[0], evidence=((1, 2),))]
     label, evidence = replay.grounds_faults(worker, [(answers[each.index], each) for each in forged])
     assert "stored as hit" in label and evidence.startswith("the evidence for")
+
+
+@pytest.mark.real_model
+@pytest.mark.slow
+def test_the_shipped_scorer_still_gives_the_figures_on_its_card(tmp_path):
+    rows = corpus.rows_of("test")
+    scored = TrialScorer(judging.scorer_folder(scorer_pins(), tmp_path), ADAPTER).judgements(
+        [row.trial for row in rows]
+    )
+    assert train.figures(rows, [each.trial_label for each in scored]) == scorer_card().accuracy
 
 
 def test_the_card_is_of_the_data_at_hand_and_no_test_answer_is_learnt():

@@ -33,11 +33,13 @@ def main() -> None:
     parser.add_argument("--concepts", nargs="+", default=LISTS["concepts"])
     parser.add_argument("--samples", type=int, default=8, help="for each concept and strength")
     parser.add_argument("--most-tokens", type=int, default=128)
+    parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--no-thinking", dest="thinking", action="store_false", default=None)
     options = parser.parse_args()
 
     folder = snapshot_download(options.model, allow_patterns=["*.json", "*.jinja", "model*.safetensors"])
     loaded_subjects.CPU_BATCH_BYTES = BATCH_BYTES
-    subject = Subject(options.name, options.model, dtype="auto")
+    subject = Subject(options.name, options.model, dtype=options.dtype, thinking=options.thinking)
     loaded = load_subject(subject, Path(folder), None, sampler=SAMPLERS[2])
     block = block_at(0.5, loaded.blocks)
     norm = median_norm_of(loaded, [*map(loaded.prompt, numbered("n", LISTS["neutral_prompts"][:2]))], block)
