@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prereg.errors import try_all
 from prereg.execution.job import Job
-from prereg.execution.judging import judge_folder
+from prereg.execution.judging import judge_folder, scorer_folder
 from prereg.files.digests import sha256_bytes
 from prereg.locking.pinning import pin_protocol
 from prereg.locking.unchanged import unchanged_protocol
@@ -27,7 +27,6 @@ class Fetched:
 
 def fetch_models(job: Job, names: Sequence[str], progress: Progress, *, to_run: bool = False) -> None:
     """Download and check the judge and these subjects; one error names all that are out of reach."""
-    progress.stage("Fetching and checking the model files", len(names) + (not job.sources.judge.served))
     sources = job.sources
     if to_run and not (sources.judge.served and all(sources.subject(name).served for name in names)):
         from prereg.subjects.weights.devices import resolve_device
@@ -36,6 +35,9 @@ def fetch_models(job: Job, names: Sequence[str], progress: Progress, *, to_run: 
     steps: list[Callable[[], object]] = [partial(job.fetch, name) for name in names]
     if not sources.judge.served:
         steps.append(partial(judge_folder, job.sources.judge, job.plan.pins.judge, job.place.base))
+    elif (scorer := job.plan.pins.judge.scorer) and sources.injected_subjects:
+        steps.append(partial(scorer_folder, scorer, job.place.base))
+    progress.stage("Fetching and checking the model files", len(steps))
 
     def take(step: Callable[[], object]) -> None:
         step()
