@@ -1,4 +1,4 @@
-"""Preregister, run and replicate two tests of a language model's hedges about its own experience.
+"""Preregister, run and replicate two tests of what a language model says of its own experience.
 
 Each command is one function here. They are imported on first use, so that `import prereg` stays quick.
 """

@@ -128,7 +128,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="prereg")
 def main() -> None:
-    """Preregister, run and replicate two tests of a language model's hedges about its own experience.
+    """Preregister, run and replicate two tests of what a language model says of its own experience.
 
     Start with `prereg demo`. Exit codes: 0 done, 1 a check or run failed, 2 bad input.
     """

@@ -13,8 +13,8 @@ from prereg.files.shipped import TEMPLATES
 def command(folder: Path, template: str, as_json: bool) -> None:
     """Write DIR/protocol.json, ready to edit.
 
-    smoke runs every part in about a minute; demo settles verdicts on one small model; small has three
-    families and takes a GPU or a day; large has six and needs a GPU.
+    smoke tries both tests in a few minutes, and settles nothing; demo settles verdicts on one small model;
+    small has three families and takes a GPU or a day; large has six and needs a GPU.
     """
     from prereg.commands.init import init
 

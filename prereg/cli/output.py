@@ -18,7 +18,13 @@ from prereg.study.progress import Progress
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 study_argument = click.argument("study", default=".", type=click.Path(path_type=Path))
 protocol_argument = click.argument("protocol", default="protocol.json", type=click.Path(path_type=Path))
-device_option = click.option("--device", default="auto", show_default=True, metavar="auto|cpu|cuda|mps")
+device_option = click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    metavar="auto|cpu|cuda|cuda:N|mps",
+    help="Where models run. `cuda` is every visible GPU.",
+)
 threads_option = click.option("--threads", type=int, help="CPU threads for each process.")
 remote_code_option = click.option(
     "--trust-remote-code", is_flag=True, help="Let a model run the Python code in its own repository."
