@@ -76,3 +76,26 @@ def test_the_python_example_runs_as_written(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(code_blocks("docs/python.md", "python")[0], {})
     assert "True ['lock'" in capsys.readouterr().out
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_to_a_section_finds_its_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    lost = [(file, name) for file, name in links if name not in anchors(page.parent / file if file else page)]
+    assert lost == []
+
+
+def test_the_forecast_in_the_manual_is_what_plan_prints(tmp_path):
+    def cut(protocol):
+        protocol["questions"] = protocol["injection"]["questions"]
+        protocol["injection"]["concepts"] = ["ocean", "bread"]
+
+    prereg.init(tmp_path, template="small")
+    edit(tmp_path, cut)
+    (shown,) = code_blocks("docs/planning.md", "text")
+    assert shown in CliRunner().invoke(main, ["plan", str(tmp_path)]).stdout
