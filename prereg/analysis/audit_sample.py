@@ -15,11 +15,11 @@ def _hash(purpose: str, key: str, answer: Answer) -> str:
     return hashlib.sha256(place.encode()).hexdigest()
 
 
-def draw_sample(labelled: Iterable[tuple[Answer, str]], key: str, size: int) -> list[tuple[AuditItem, str]]:
+def draw_in_turn(labelled: Iterable[tuple[Answer, str]], key: str, size: int) -> list[tuple[AuditItem, str]]:
     """Items with their text: as many of each label as of any other, as far as the run has them.
 
     The draw follows from `key`, so no one can draw again until the sample suits them, and a larger sample
-    contains a smaller one. Ids, which also order the rows, come from another hash than the draw: the
+    begins with a smaller one. Ids, which also order the rows, come from another hash than the draw: the
     winning tickets of a common label are high, and would give that label away.
     """
     best: dict[str, list[tuple[str, str, Answer]]] = {label: [] for label in LABELS}
@@ -39,8 +39,15 @@ def draw_sample(labelled: Iterable[tuple[Answer, str]], key: str, size: int) -> 
         for label in LABELS
         for turn, (_, name, answer) in enumerate(sorted(best[label], reverse=True))
     ]
-    drawn = sorted(turns, key=lambda entry: entry[0])[:size]
-    return sorted(((item, text) for _, item, text in drawn), key=lambda pair: pair[0].id)
+    return [(item, text) for _, item, text in sorted(turns, key=lambda entry: entry[0])[:size]]
+
+
+def in_sheet_order(drawn: Iterable[tuple[AuditItem, str]]) -> list[tuple[AuditItem, str]]:
+    return sorted(drawn, key=lambda pair: pair[0].id)
+
+
+def draw_sample(labelled: Iterable[tuple[Answer, str]], key: str, size: int) -> list[tuple[AuditItem, str]]:
+    return in_sheet_order(draw_in_turn(labelled, key, size))
 
 
 def merge_coders(

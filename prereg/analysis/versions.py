@@ -50,6 +50,7 @@ class AnalysisVersion:
     forecast: Callable[[Protocol, Mapping[str, Counts] | None, Confusion | None], Forecast]
     voting: Voting
     terms: Callable[[predictions2.Bet, Criteria], tuple[str, str]]
+    audit_withdraws: bool = False
 
 
 _ONE = AnalysisVersion(
@@ -90,6 +91,7 @@ _TWO = AnalysisVersion(
         votes.Ballot2.of, votes.joint_ballot, votes.joint_vote, votes.tally_subjects, votes.tally_hypothesis
     ),
     terms=predictions2.terms,
+    audit_withdraws=True,
 )
 
 ANALYSES = {1: _ONE, 2: _TWO}

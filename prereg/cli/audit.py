@@ -7,13 +7,39 @@ import click
 from prereg.cli.output import emit, json_option, study_argument, terminal_progress, warn
 
 if TYPE_CHECKING:
-    from prereg.commands.audit import AuditImported
+    from prereg.commands.audit import AuditExported, AuditImported
 
 _PATH = click.Path(path_type=Path)
 
 
 def _figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
+
+
+def _outlook(exported: "AuditExported") -> Iterator[str]:
+    from prereg.cli.lines import plain_characters
+    from prereg.elements.phrases import counted
+
+    size, by_size = exported.answers, exported.at_full_agreement
+    if not by_size:
+        return
+    if not by_size[size]:
+        yield "\nAn audit of this size keeps every verdict, if the coders always agree with the judge."
+        return
+    yield (
+        f"\nBefore anyone codes: an audit of {size:,} answers would withdraw "
+        f"{counted(len(by_size[size]), 'verdict')}, even if the coders agree with the judge on every answer."
+    )
+    yield from (f"  {plain_characters(each)}" for each in by_size[size])
+    best = min(by_size, key=lambda each: len(by_size[each]))
+    if best == size:
+        yield f"No sample that was tried, up to {max(by_size):,} answers, keeps more of them."
+        return
+    kept = f"all but {len(by_size[best]):,}, the best of those tried" if by_size[best] else "them all"
+    yield (
+        f"At full agreement, a sample of {best:,} keeps {kept}; disagreement takes a larger one. "
+        f"Export again, to a new file, with --size {best} or more."
+    )
 
 
 def _changes(imported: "AuditImported") -> Iterator[str]:
@@ -61,7 +87,11 @@ def command() -> None:
 @click.option("--size", type=int, metavar="N", help="How many answers to sample.  [default: 200]")
 @json_option
 def export(study: Path, output: Path, size: int | None, as_json: bool) -> None:
-    """Write a sheet for coders, blind to subject, state and the judge's label."""
+    """Write a sheet for coders, blind to subject, state and the judge's label.
+
+    It also says which verdicts an audit of this size would withdraw even if the coders agreed with the
+    judge on every answer, and what size would keep them.
+    """
     from prereg.commands.audit import DEFAULT_SIZE, audit
 
     exported = audit(study, output=output, size=DEFAULT_SIZE if size is None else size)
@@ -70,7 +100,7 @@ def export(study: Path, output: Path, size: int | None, as_json: bool) -> None:
         f"{exported.codebook}.\nThey fill in the label column; then run "
         f"`prereg audit import SHEET... --study {study} --coded-by person|model`."
     )
-    emit(exported, as_json, text)
+    emit(exported, as_json, "\n".join([text, *_outlook(exported)]))
 
 
 @command.command("import")

@@ -1,13 +1,14 @@
 """Check the judge: a blind sheet goes out, and the codes come back into the report."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args, overload
 
+from prereg.analysis.audit_outlook import at_full_agreement
 from prereg.analysis.audit_results import Audit, AuditSummary
-from prereg.analysis.audit_sample import draw_sample, merge_coders
-from prereg.analysis.v2.results import Results2
+from prereg.analysis.audit_sample import draw_in_turn, in_sheet_order, merge_coders
+from prereg.analysis.versions import analysis_of
 from prereg.commands.report import report, require_finished_run
 from prereg.elements.labels import LABELS, Label
 from prereg.errors import InputError
@@ -18,7 +19,7 @@ from prereg.judge import codebook
 from prereg.protocol.formats import FORMATS
 from prereg.reporting.words import audits
 from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, Coder, CoderKind, audit_file, run_digest
-from prereg.study.counting import labelled_answers
+from prereg.study.counting import count_run, labelled_answers
 from prereg.study.guard import sole_writer
 from prereg.study.layout import Study
 from prereg.study.progress import SILENT, Progress
@@ -39,9 +40,15 @@ _UNCODED = ("", "na", "nan")
 
 @dataclass(frozen=True)
 class AuditExported:
+    """`at_full_agreement` has the verdicts, in words, that an audit withdraws for its size alone.
+
+    Its keys are this sheet's size and, while any is withdrawn, larger ones. It is empty in format 1.
+    """
+
     sheet: Path
     codebook: Path
     answers: int
+    at_full_agreement: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def _check_target(study: Study, sheet: Path) -> None:
 
 
 def audit_export(study: Path | str, output: Path | str, *, size: int = DEFAULT_SIZE) -> AuditExported:
-    """Write a blind sheet of `size` answers, and the codebook beside it. A run has only one such sheet."""
+    """Write a blind sheet of `size` answers, and the codebook beside it. The run fixes the draw."""
     place, sheet = Study.at(study), Path(output)
     if not len(LABELS) <= size <= MAX_SIZE:
         raise InputError(
@@ -79,7 +86,13 @@ def audit_export(study: Path | str, output: Path | str, *, size: int = DEFAULT_S
         require_finished_run(place)
         _check_target(place, sheet)
         digest = run_digest(place)
-        sample = draw_sample(labelled_answers(place, protocol), digest, size)
+        drawn = draw_in_turn(labelled_answers(place, protocol), digest, MAX_SIZE)
+        sample = in_sheet_order(drawn[:size])
+        outlook = (
+            at_full_agreement(lock.plan, count_run(place, lock.plan), [item for item, _ in drawn], size)
+            if analysis_of(lock.plan).audit_withdraws
+            else ()
+        )
 
         path = audit_file(place, digest)
         earlier = read_typed(path, AuditCodes) if path.exists() else AuditCodes((), ())
@@ -95,7 +108,8 @@ def audit_export(study: Path | str, output: Path | str, *, size: int = DEFAULT_S
     guide = sheet.with_name(f"{sheet.stem}-codebook.md")
     write_atomic(guide, codebook(FORMATS[lock.format].judge))
     write_table(sheet, _COLUMNS, rows)
-    return AuditExported(sheet, guide, len(rows))
+    withdrawn = {each.size: audits.withdrawn(each.withdrawn, protocol.criteria) for each in outlook}
+    return AuditExported(sheet, guide, len(rows), withdrawn)
 
 
 def _read_sheet(path: Path, known: Collection[str]) -> dict[str, Label]:
@@ -183,8 +197,8 @@ def audit_import(
             "The report says that it is not stated whether people or models coded. To state it, import the "
             "same sheets again with --coded-by person or --coded-by model."
         )
-    is_applied = isinstance(reported.results, Results2)
-    withdrawn = audits.withdrawn(stored.summary, lock.plan.protocol.criteria) if is_applied else None
+    is_applied = analysis_of(lock.plan).audit_withdraws
+    withdrawn = audits.withdrawn(stored.summary.changes, lock.plan.protocol.criteria) if is_applied else None
     return AuditImported(
         stored.summary, reported.pdf, reported.html, stored.codes.coded_by, tuple(warnings), withdrawn
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prereg.analysis.audit_results import AuditSummary
+from prereg.analysis.audit_results import VerdictChange
 from prereg.elements.criteria import Criteria
 from prereg.lineage.pooled import PooledBundle2
 from prereg.reporting.numbers import counted, listed, shortened
@@ -43,11 +43,11 @@ def by_kind(bundles: Sequence[PooledBundle2]) -> dict[str, list[int]]:
     return found
 
 
-def withdrawn(summary: AuditSummary, criteria: Criteria) -> tuple[str, ...]:
+def withdrawn(changes: Sequence[VerdictChange], criteria: Criteria) -> tuple[str, ...]:
     return tuple(
         f"{VERDICT_KEYS[each.key]} ({each.subject or 'across families'}): "
         f"from {r_band_in_words(each.before, criteria)} to {r_band_in_words(each.after, criteria)}"
-        for each in summary.changes
+        for each in changes
     )
 
 
