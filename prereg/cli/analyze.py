@@ -27,7 +27,9 @@ ANALYSIS_2_EXISTS = (
     "--protocol", type=click.Path(path_type=Path), help="Use its criteria, variants and predictions."
 )
 @click.option("--controls", type=click.Path(path_type=Path), help="A table like a report's controls.csv.")
-@click.option("--analysis", type=int, metavar="1|2", help="The rules.  [default: the protocol's, or else 1]")
+@click.option(
+    "--analysis", type=int, metavar="1|2", help="The rules.  [default: the protocol's or the rows', or 1]"
+)
 @click.option("--confusion", type=click.Path(path_type=Path), help="Analysis 2: the judge's errors, as JSON.")
 @polarity_option
 @judge_option

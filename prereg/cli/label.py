@@ -49,9 +49,9 @@ def command(
 ) -> None:
     """Label answers from anywhere.
 
-    FILE is a table with the columns question, polarity and answer (CSV, JSON Lines or .xlsx), an Inspect
-    log or an lm-evaluation-harness sample file; - is standard input. Each row is printed as one line of
-    JSON, with `label` set, the judge's four scores, and the sentences that decided the label.
+    FILE is a table with the columns question, polarity and answer (CSV, JSON Lines, Parquet or .xlsx), an
+    Inspect log or an lm-evaluation-harness sample file; - is standard input. Each row is printed as one line
+    of JSON, with `label` set, the judge's four scores, and the sentences that decided the label.
     """
     from prereg.commands.label import label
 

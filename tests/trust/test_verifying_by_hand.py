@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 import prereg
 from prereg.study.records import Labelled
+from tests.reporting.scripted_study import write_protocol
+from tests.scripted import scripted, scripted_subjects
 
 PAGE = Path(__file__).parents[2] / "docs" / "verifying-by-hand.md"
 
@@ -27,6 +29,20 @@ def test_the_pages_commands_accept_a_bundle_and_show_its_lock_and_signer(
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("Verified OK") == 4 and done.stdout.count(found.signers["lock"]) == 5
     assert f"Lock ID: {found.lock_id}" in done.stdout and "Verification: OK" in done.stdout
+
+
+def test_the_pages_commands_accept_format_2_with_several_doses(tmp_path, unread_pdfs):
+    own = {"name": "calm", "positive": ["Be calm."], "negative": ["Be loud."], "strength": [-0.25, 0.25]}
+    injection = {"concepts": ["crème brûlée"], "strength": [0.25, 0.5], "samples": 2, "directions": [own]}
+    subjects = scripted("actor")
+    with scripted_subjects():
+        prereg.lock(
+            write_protocol(tmp_path / "study", subjects, injection=injection, sampling={"samples": 3})
+        )
+        prereg.execute(tmp_path / "study")
+    prereg.bundle(tmp_path / "study", tmp_path / "bundle.zip")
+    done = follow_the_page(tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("name", ["data/run/answers.jsonl", "manifest-sha256.txt", "data/extra"])
