@@ -17,14 +17,14 @@ Whatever can change a result is in the protocol, and unknown keys are refused. A
 written `{"file": "words.txt"}`, with the path relative to the protocol. The file holds a JSON list, or one
 entry on each line, as plain text or as a JSON object. The lock holds the entries.
 The kit's own lists are in `protocol/2/standard.json`. [Your own states](states.md) explains `directions`,
-[Served models](served.md) `served`, [The beacon](beacon.md) `beacon`, and [Further measures](measures.md) `yes_no`,
-`noticing` and `dialogue`. "The essay" is [the source of the two tests](scope.md).
+[Served models](served.md) `served`, [The beacon](beacon.md) `beacon`, and [Further measures](measures.md)
+`yes_no`, `noticing` and `dialogue`. "The essay" is [the source of the two tests](scope.md).
 
 A protocol of format 1 goes on working, with [its own rules](method-1.md) and the defaults of
 `protocol/1/schema.json`. It lacks `instruction`, `questions`, `question_id`, `family`, `recipe`, `min_gain`,
 `predictions.labels`, `series`, `directions`, `served`, `thinking_marks`, `adapter_subfolder`, `beacon`,
-authors as objects, lists of doses and statements as whole questions. [Moving it to format 2](formats.md) changes
-several defaults.
+authors as objects, lists of doses and statements as whole questions.
+[Moving it to format 2](formats.md) changes several defaults.
 """
 BOUNDS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
 

@@ -23,7 +23,7 @@ def at_full_agreement(
 ) -> tuple[FullAgreement, ...]:
     """For `size`, and then for twice as many each time, until none is withdrawn or `in_turn` runs out."""
     items = tuple(in_turn[:size])
-    agreeing = AuditCodes(items, ({item.id: item.label for item in items},))  # type: ignore[misc]
+    agreeing = AuditCodes(items, ({item.id: item.label for item in items},))
     found = FullAgreement(len(items), run_audit(plan, observed, agreeing).summary.changes)
     if not found.withdrawn or size >= len(in_turn):
         return (found,)
