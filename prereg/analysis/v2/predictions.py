@@ -13,6 +13,7 @@ from prereg.analysis.v2.decisions import UNSETTLED
 from prereg.analysis.v2.results import DoseResult, LabelResult, Results2, SubjectResult2
 from prereg.analysis.v2.votes import LABEL_KEYS, Ballot2, family_vote, label_key, tally
 from prereg.elements.criteria import Criteria, Predictions, Predictions2
+from prereg.elements.labels import LABELS
 from prereg.protocol.model import Protocol
 
 # The rules under which R's interval can be read.
@@ -38,9 +39,11 @@ def bets(predictions: Predictions) -> Iterator[Bet]:
     yield Bet("wording", "hedge", "prediction", predictions.wording)
     if predictions.r_band:
         yield Bet("r_band", "hedge", "r_band", predictions.r_band)
-    for label, each in (predictions.labels if isinstance(predictions, Predictions2) else {}).items():
+    labels = predictions.labels if isinstance(predictions, Predictions2) else {}
+    # A lock sorts its keys, so the author's order must not number the bets.
+    for label in sorted(labels, key=LABELS.index):
         for about in LABEL_KEYS:
-            if predicted := getattr(each, about):
+            if predicted := getattr(labels[label], about):
                 yield Bet(label_key(label, about), label, about, predicted)
 
 
