@@ -6,6 +6,7 @@ It is this module and one entry in SOURCES. A judge that knows its sentences com
 from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -157,6 +158,18 @@ def scripted_subjects():
             yield
     finally:
         SOURCES.pop(0)
+
+
+@contextmanager
+def pinned_as_scripted():
+    """For vector files too, which must fit a model of ten blocks and a width of eight."""
+    shape = SimpleNamespace(blocks=10, width=8)
+    with (
+        scripted_subjects(),
+        patch.object(Scripted, "abilities", frozenset({"inject", "read"})),
+        patch("prereg.subjects.weights.vector_pins._shape", lambda *_: shape),
+    ):
+        yield
 
 
 def scripted(*kinds, **settings):

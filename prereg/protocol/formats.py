@@ -30,7 +30,8 @@ class Format:
     The three numbers are keys of `subjects.samplers.SAMPLERS`, `analysis.versions.ANALYSES` and
     `judge.card.CARDS`. `checks_lock_files` says that every lock of the format has the tables that `verify`
     reads in its preregistration and, if amended after answers existed, the earlier counts. Each of
-    `revised_measures` takes the place of the measure of its name.
+    `revised_measures` takes the place of the measure of its name. `reads_as_locked` says that a protocol's
+    keys are sorted and its numbers spelled as in its lock, before anything uses it.
     """
 
     schema: str
@@ -43,6 +44,7 @@ class Format:
     measures: Collection[str]
     checks_lock_files: bool
     revised_measures: tuple[type[Measure], ...] = ()
+    reads_as_locked: bool = False
 
     @property
     def measure_kinds(self) -> dict[str, type[Measure]]:
@@ -84,6 +86,7 @@ FORMATS = {
         measures=MEASURES,
         checks_lock_files=True,
         revised_measures=(ScoredNoticing,),
+        reads_as_locked=True,
     ),
 }
 NEWEST_FORMAT = max(FORMATS)

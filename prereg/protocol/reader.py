@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+import rfc8785
 
 from prereg.elements.faults import Document, Fault
 from prereg.elements.states import CONCEPT, RANDOM
@@ -157,7 +158,9 @@ def resolve_protocol(document: JsonDocument, name: str, base: Path | None = None
         faults += rule_faults(document.value, faults, standard, form.measure_kinds)
     if faults:
         raise ProtocolError(name, as_problems(faults, document))
-    protocol = _typed(document.value, form, schema, standard)
+    # A chat template or a server could tell 2.0 from the lock's 2, and a replay has only the lock.
+    value = msgspec.json.decode(rfc8785.dumps(document.value)) if form.reads_as_locked else document.value
+    protocol = _typed(value, form, schema, standard)
     protocol = replace(protocol, subjects=_resolve_subjects(protocol))
     if oversize := _size_faults(protocol):
         raise ProtocolError(name, as_problems(oversize, document))

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from prereg.cli import main
 
 FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_2 = Path(__file__).parent / "format-2"
 
 
 def read_text(path):
