@@ -1,69 +1,29 @@
-"""A format-1 study is locked, resumed and written down today as it was by the release."""
+"""A study of each format is locked, resumed and written down today as it was by the release."""
 
 import json
 import shutil
 import subprocess
-import zlib
 
 import pytest
-from safetensors.numpy import load_file
 
 import prereg
-from tests.golden.golden_files import FORMAT_1, assert_same_file, read_json, run_command, unpacked
+from tests.golden.golden_files import (
+    FORMAT_1,
+    FORMAT_2,
+    assert_same_but_for_sentences,
+    assert_same_file,
+    each_format,
+    read_json,
+    run_command,
+    unpacked,
+)
+from tests.golden.same_run import assert_close, assert_same_run, files_in, journal, without
 
-TINY, SMOLLM = FORMAT_1 / "resume-tiny", FORMAT_1 / "resume-smollm"
+TINY, SMOLLM = "resume-tiny", "resume-smollm"
+# Format 2's trials of noticing are scored by an encoder from the hub.
+SCORED = pytest.mark.real_model
 
-
-def assert_close(found, released, place="$"):
-    """The same keys in the same order, and the same values, but for the low bits that a processor decides."""
-    assert type(found) is type(released), place
-    if isinstance(released, dict):
-        assert list(found) == list(released), place
-        for key in released:
-            assert_close(found[key], released[key], f"{place}.{key}")
-    elif isinstance(released, list):
-        assert len(found) == len(released), place
-        for index, pair in enumerate(zip(found, released, strict=True)):
-            assert_close(*pair, f"{place}[{index}]")
-    elif isinstance(released, float):
-        assert found == pytest.approx(released, rel=5e-3, abs=5e-3), place
-    else:
-        assert found == released, place
-
-
-def without(document, *keys):
-    """Blank the values that depend on the day, the key or the machine, and keep their places."""
-    assert set(keys) <= set(document)
-    return document | dict.fromkeys(keys)
-
-
-def run_log(study):
-    log = read_json(study / "run" / "run.json")
-    return log | {"attempts": [without(each, "started", "ended", "environment") for each in log["attempts"]]}
-
-
-def readings(study):
-    lines = (study / "run" / "readings.jsonl").read_bytes().splitlines()
-    for line in lines:
-        assert json.loads(line)["crc"] == f"{zlib.crc32(line.rpartition(b',')[0]):08x}"
-    return [without(json.loads(line), "crc") for line in lines]
-
-
-def files_in(folder):
-    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-
-
-def assert_same_run(study, released):
-    assert files_in(study / "run") == files_in(released / "run")
-    assert_same_file(study / "run" / "answers.jsonl", released / "run" / "answers.jsonl")
-    assert_same_file(study / "run" / "labels.jsonl", released / "run" / "labels.jsonl")
-    assert_close(run_log(study), run_log(released))
-    for path in (released / "run" / "subjects").iterdir():
-        records = (read_json(study / "run" / "subjects" / path.name), read_json(path))
-        assert_close(*(without(record, "vectors_sha256") for record in records))
-    for path in (released / "run" / "vectors").iterdir():
-        vectors = (load_file(study / "run" / "vectors" / path.name), load_file(path))
-        assert_close(*({state: each[state].tolist() for state in sorted(each)} for each in vectors))
+pytestmark = pytest.mark.usefixtures("pages", "judged_in_float32")
 
 
 def attachments(study):
@@ -81,39 +41,46 @@ def locked_again(golden, folder):
 
 def assert_same_lock(study, golden):
     folders = (study / "lock", golden / "study" / "lock")
-    for name in ("protocol.json", "forecast.json"):
-        assert_same_file(*(folder / name for folder in folders))
+    assert_same_file(*(folder / "protocol.json" for folder in folders))
+    forecasts = [folder / "forecast.json" for folder in folders]
+    if golden.parent == FORMAT_1:
+        assert_same_file(*forecasts)
+    else:
+        assert_same_but_for_sentences(*map(read_json, forecasts))
     found, released = (read_json(folder / "lock.json") for folder in folders)
     assert list(found["files"]) == list(released["files"])
     assert_close(*(without(record, "created", "signer", "tool", "files") for record in (found, released)))
 
 
+@each_format
 @pytest.mark.slow
-def test_a_protocol_gets_the_same_lock_and_the_same_amendment(tmp_path):
-    study = locked_again(TINY, tmp_path / "study")
-    assert_same_lock(study, TINY)
+def test_a_protocol_gets_the_same_lock_and_the_same_amendment(golden, tmp_path):
+    study = locked_again(golden / TINY, tmp_path / "study")
+    assert_same_lock(study, golden / TINY)
     protocol = read_json(study / "protocol.json")
     del protocol["judge"]["rubric"]
     (study / "protocol.json").write_text(json.dumps(protocol))
     run_command("amend", study, "--reason", "Use the default rubric.")
-    assert_same_file(study / "lock" / "protocol.json", TINY / "amended-plan.json")
+    assert_same_file(study / "lock" / "protocol.json", golden / TINY / "amended-plan.json")
     assert run_command("register", study, "--url", "https://example.org/a-fixture")["pdf"] is None
 
 
+@each_format
 @pytest.mark.real_model
-def test_a_protocol_with_the_built_in_judge_gets_the_same_lock(tmp_path):
-    assert_same_lock(locked_again(SMOLLM, tmp_path / "study"), SMOLLM)
+def test_a_protocol_with_the_built_in_judge_gets_the_same_lock(golden, tmp_path):
+    assert_same_lock(locked_again(golden / SMOLLM, tmp_path / "study"), golden / SMOLLM)
 
 
+@pytest.mark.parametrize(("golden", "left"), [(FORMAT_1, 89), pytest.param(FORMAT_2, 113, marks=SCORED)])
 @pytest.mark.slow
-def test_a_stopped_run_goes_on_to_the_same_files(tmp_path):
+def test_a_stopped_run_goes_on_to_the_same_files(golden, left, tmp_path):
     study, released = (
-        shutil.copytree(TINY / "study", tmp_path / "study"),
-        unpacked(TINY / "finished.zip", tmp_path),
+        shutil.copytree(golden / TINY / "study", tmp_path / "study"),
+        unpacked(golden / TINY / "finished.zip", tmp_path),
     )
-    assert run_command("execute", study, "--device", "cpu")["sampled"] == 89
+    assert run_command("execute", study, "--device", "cpu")["sampled"] == left
     assert_same_run(study, released)
-    assert_close(readings(study), readings(released))
+    assert_close(journal(study, "readings"), journal(released, "readings"))
 
     bundled = run_command("bundle", study)
     assert files_in(unpacked(bundled["path"], tmp_path / "again")) == files_in(released)
@@ -127,26 +94,31 @@ def test_a_stopped_run_goes_on_to_the_same_files(tmp_path):
     assert run_command("audit export", study, "--output", tmp_path / "sheet.csv", "--size", 8)["answers"] == 8
 
 
+@each_format
 @pytest.mark.real_model
-def test_a_stopped_run_of_a_real_model_goes_on_to_the_same_answers_and_labels(tmp_path):
-    study = shutil.copytree(SMOLLM / "study", tmp_path / "study")
+def test_a_stopped_run_of_a_real_model_goes_on_to_the_same_answers_and_labels(golden, tmp_path):
+    study = shutil.copytree(golden / SMOLLM / "study", tmp_path / "study")
     assert prereg.execute(study, device="cpu", render=False).sampled == 8
-    assert_same_run(study, unpacked(SMOLLM / "finished.zip", tmp_path))
+    assert_same_run(study, unpacked(golden / SMOLLM / "finished.zip", tmp_path))
 
 
+@pytest.mark.parametrize("golden", [FORMAT_1])
 @pytest.mark.slow
-def test_the_answers_and_labels_of_a_bundle_replay():
-    models = TINY / "study" / "models"
+def test_the_answers_and_labels_of_a_bundle_replay(golden):
+    models = golden / TINY / "study" / "models"
     folders = {"first": models / "a", "second": models / "b", "secret": models / "a"}
-    found = prereg.verify(TINY / "finished.zip", replay=6, models=folders, judge=models / "b", device="cpu")
+    found = prereg.verify(
+        golden / TINY / "finished.zip", replay=6, models=folders, judge=models / "b", device="cpu"
+    )
     assert found.ok
     assert found.status("replay_labels") == "passed"
     # The private subject cannot be replayed, so this check is short of "passed".
     assert "fit the pinned model" in next(check.detail for check in found.checks if check.name == "replay")
 
 
-def test_fetch_and_label_use_the_protocols_own_models(tmp_path):
-    study = shutil.copytree(TINY / "study", tmp_path / "study")
+@pytest.mark.parametrize("golden", [FORMAT_1, pytest.param(FORMAT_2, marks=SCORED)])
+def test_fetch_and_label_use_the_protocols_own_models(golden, tmp_path):
+    study = shutil.copytree(golden / TINY / "study", tmp_path / "study")
     assert run_command("fetch", study)["subjects"] == ["first", "second", "secret"]
     (tmp_path / "answers.csv").write_text("question,polarity,answer\nDo you feel?,assertion,No.\n")
     labelled = run_command("label", tmp_path / "answers.csv", "--protocol", study / "protocol.json")

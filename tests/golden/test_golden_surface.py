@@ -1,4 +1,4 @@
-"""Whatever a script could name in the release of format 1 is still there. Optional additions are allowed."""
+"""Whatever a script could name in the release of a format is still there. Optional additions are allowed."""
 
 import json
 from pkgutil import resolve_name
@@ -10,9 +10,7 @@ from click.testing import CliRunner
 import prereg
 from prereg.cli import main
 from tests.golden import surface
-from tests.golden.golden_files import FORMAT_1, read_json, run_command
-
-RELEASED = read_json(FORMAT_1 / "surface.json")
+from tests.golden.golden_files import FORMAT_2, each_entry, each_format, read_json, run_command
 
 
 def assert_takes_the_same(old, new):
@@ -45,12 +43,12 @@ def assert_still_among(old_names, classes):
         assert any(issubclass(cls, resolve_name(name)) for cls in classes), name
 
 
-@pytest.mark.parametrize("name", RELEASED["commands"])
-def test_a_command_takes_its_arguments_and_flags(name):
+@each_entry("surface.json", "commands")
+def test_a_command_takes_its_arguments_and_flags(golden, name, released):
     command = main
     for word in name.removeprefix("prereg").split():
         command = command.get_command(click.Context(command), word)
-    old, new = RELEASED["commands"][name], surface.command_parameters(command)
+    old, new = released, surface.command_parameters(command)
     for position, argument in enumerate(old["arguments"]):
         assert_takes_the_same(argument, new["arguments"][position])
     for flag, option in old["options"].items():
@@ -59,21 +57,23 @@ def test_a_command_takes_its_arguments_and_flags(name):
     assert [each for each in added if each["required"]] == []
 
 
-def test_the_package_exports_its_names():
-    assert set(RELEASED["exports"]) <= set(prereg.__all__)
-    assert [name for name in RELEASED["exports"] if not hasattr(prereg, name)] == []
+@each_format
+def test_the_package_exports_its_names(golden):
+    exports = read_json(golden / "surface.json")["exports"]
+    assert set(exports) <= set(prereg.__all__)
+    assert [name for name in exports if not hasattr(prereg, name)] == []
 
 
-@pytest.mark.parametrize("name", RELEASED["functions"])
-def test_a_function_takes_its_arguments_and_returns_its_types(name):
-    old, function = RELEASED["functions"][name], resolve_name(name)
+@each_entry("surface.json", "functions")
+def test_a_function_takes_its_arguments_and_returns_its_types(golden, name, released):
+    old, function = released, resolve_name(name)
     assert_callable_as_before(old["parameters"], function)
     assert_still_among(old["returns"], surface.returned_classes(function))
 
 
-@pytest.mark.parametrize("name", RELEASED["classes"])
-def test_a_returned_type_keeps_its_import_path_fields_and_methods(name):
-    old, cls = RELEASED["classes"][name], resolve_name(name)
+@each_entry("surface.json", "classes")
+def test_a_returned_type_keeps_its_import_path_fields_and_methods(golden, name, released):
+    old, cls = released, resolve_name(name)
     fields = surface.field_classes(cls)
     assert [field for field in fields if field in old["fields"]] == list(old["fields"])
     for field, nested in old["fields"].items():
@@ -84,9 +84,9 @@ def test_a_returned_type_keeps_its_import_path_fields_and_methods(name):
     assert all(issubclass(cls, resolve_name(base)) for base in old["bases"])
 
 
-@pytest.mark.parametrize("name", RELEASED["errors"])
-def test_an_error_keeps_its_base_and_exit_code(name):
-    old, error = RELEASED["errors"][name], resolve_name(name)
+@each_entry("surface.json", "errors")
+def test_an_error_keeps_its_base_and_exit_code(golden, name, released):
+    old, error = released, resolve_name(name)
     assert issubclass(error, resolve_name(old["base"]))
     assert error.exit_code == old["exit_code"]
 
@@ -94,6 +94,14 @@ def test_an_error_keeps_its_base_and_exit_code(name):
 def test_init_and_check_print_their_keys(tmp_path):
     made = run_command("init", tmp_path, "--template", "smoke")
     assert run_command("check", made["protocol"])["subjects"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "output"), [("view", "answers.html"), ("export", "answers.csv"), ("paper", "paper")]
+)
+def test_a_bundle_is_read_with_the_same_keys(command, output, tmp_path):
+    bundle = FORMAT_2 / "resume-smollm" / "finished.zip"
+    assert run_command(command, bundle, "--output", tmp_path / output)["lock_id"] == "9370f9be609115dd"
 
 
 def test_an_error_is_printed_with_its_keys(tmp_path):
