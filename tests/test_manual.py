@@ -14,6 +14,7 @@ from tests.replication.made_up import edit
 from tests.reporting.reading_documents import pdf_pages
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("rep*/README.md")]
+PAGES += ROOT.glob("studies/*/README.md")
 
 
 def test_the_protocol_reference_is_what_the_schema_says():
