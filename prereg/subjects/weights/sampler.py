@@ -94,8 +94,8 @@ class Sampler(ABC):
             self._parts += parts - row.parts_counted
             row.parts_counted = parts
         answers, self._parts = divmod(self._parts, _PARTS)
-        if answers:
-            self._progress.advance(answers)
+        for _ in range(answers):
+            self._progress.advance(1)
         return np.flatnonzero(np.logical_not(ended))
 
 

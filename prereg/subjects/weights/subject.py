@@ -31,7 +31,7 @@ from prereg.subjects.types import (
     Steering,
     Transcript,
 )
-from prereg.subjects.weights.activations import last_streams, precise_residuals
+from prereg.subjects.weights.activations import precise_residuals
 from prereg.subjects.weights.decoder_choice import choose_decoder, choose_sampler
 from prereg.subjects.weights.devices import (
     describe_environment,
@@ -41,6 +41,7 @@ from prereg.subjects.weights.devices import (
 )
 from prereg.subjects.weights.draw import misses, require_finite
 from prereg.subjects.weights.injection import Injector, block_at
+from prereg.subjects.weights.last_streams import last_streams
 from prereg.subjects.weights.logprobs import reply_logits, tree_logprobs
 from prereg.subjects.weights.network import Network
 from prereg.subjects.weights.packing import spared_bytes
