@@ -14,6 +14,9 @@ from prereg.cli import main
 from prereg.replication.registry import read_index
 from prereg.trust.keys import load_signer
 from tests.manual import ROOT, shell_lines
+from tests.replication.made_up import quick_pdfs
+from tests.reporting import scripted_study
+from tests.scripted import scripted, scripted_subjects
 from tests.trust.local_authority import Authority, serving
 
 PAGES = [
@@ -43,6 +46,13 @@ def do_what_the_text_asks_first(arguments, model):
             edit(Path("protocol.json"), "A tiny study", "An amended study")
         case ["execute", replication]:
             edit(Path(replication, "protocol.json"), '"local"', json.dumps(str(model)))
+        case ["audit", "import", "coded.csv", *_]:
+            # Only format 2 records who coded.
+            shutil.rmtree("my-study")
+            with scripted_subjects(), quick_pdfs():
+                scripted_study.run(Path("my-study"), scripted("actor"), sampling={"samples": 4})
+            prereg.audit("my-study", output=Path("blank.csv"))
+            pd.read_csv("blank.csv").assign(label="denial").to_csv("coded.csv", index=False)
         case ["audit", "import", first, second, *_]:
             for sheet, label in ((first, "other"), (second, "claim")):
                 pd.read_excel("sheet.xlsx").assign(label=label).to_excel(sheet, index=False)

@@ -1,6 +1,7 @@
 """No document and no terminal names a band of R in words that the locked thresholds belie."""
 
 import re
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -59,8 +60,11 @@ def test_nothing_says_above_1_where_the_threshold_is_lower(format, tmp_path, mon
         "submit study.zip --to registry --new-lock",
         "pool registry -o pooled",
     )
-    with scripted_subjects(), quick_pdfs():
-        monkeypatch.setattr("prereg.reporting.preregistration.render_preregistration", render_preregistration)
+    with (
+        scripted_subjects(),
+        quick_pdfs(),
+        patch("prereg.reporting.preregistration.render_preregistration", render_preregistration),
+    ):
         for line in lines:
             done = CliRunner().invoke(main, line.split(), catch_exceptions=False)
             assert done.exit_code == 0, done.output
