@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from prereg.analysis.v1.audit import Coded
-from prereg.analysis.v2.readings import Reading, Sample, corrected, pinned_sources
+from prereg.analysis.v2.readings import WEAK_IN_AN_AUDIT, Reading, Sample, corrected, pinned_sources
 from prereg.elements.confusion import Confusion
 from prereg.elements.states import NONE
 from prereg.stats.noise import Truths
@@ -31,5 +31,6 @@ def audit_reading(codes: AuditCodes, counts: Mapping[str, Counts], confusion: Co
         *(
             [(part, split), (whole, whole.ample), *pinned]
             for part, pinned in zip(parts, pinned_sources(confusion), strict=True)
-        )
+        ),
+        weak=WEAK_IN_AN_AUDIT,
     )

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from prereg.elements.confusion import FEWEST_IN_A_ROW, Confusion
-from prereg.elements.labels import LABELS
+from prereg.elements.labels import LABELS, OTHER
 from prereg.stats.noise import SLACK, Floats, Integers, Truths
 
 _IDENTITY = np.eye(len(LABELS))
 _EACH_ENTRY = np.eye(_IDENTITY.size).reshape(-1, *_IDENTITY.shape)
+
+# By true label: a judge that is right no more often than this makes a reading bound nothing.
+WEAK = np.full(len(LABELS), 0.5)
+# A run's few answers without a stance are mostly borderline, and even a good judge misses half of them. No
+# verdict is about that label, so in an audit it need only beat chance.
+WEAK_IN_AN_AUDIT = np.where(np.arange(len(LABELS)) == OTHER, 1 / len(LABELS), WEAK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,7 @@ def _divided(part: Floats, whole: Floats) -> Floats:
     return share
 
 
-def _correction(sources: Sequence[Source], samples: Sequence[Sample]) -> Correction:
+def _correction(sources: Sequence[Source], samples: Sequence[Sample], weak: Floats) -> Correction:
     """Each row of error rates is from the first source that has it. With none, that label has no errors."""
     tables, entries = len(samples[0].counts), len(_EACH_ENTRY)
     # The first of these is as measured; the others are nudged, sample by sample.
@@ -81,7 +87,7 @@ def _correction(sources: Sequence[Source], samples: Sequence[Sample]) -> Correct
         counts, start = sample.counts[:, None], 1 + entries * samples.index(sample)
         rates[:, :, rows] = sample.rates(counts)[:, :, rows]
         rates[:, start : start + entries, rows] = sample.rates(counts + _EACH_ENTRY)[:, :, rows]
-    usable = (rates[:, 0].diagonal(axis1=1, axis2=2) > 0.5 + SLACK).all(axis=1)
+    usable = (rates[:, 0].diagonal(axis1=1, axis2=2) > weak + SLACK).all(axis=1)
     usable &= (np.abs(np.linalg.det(rates)) > SLACK).all(axis=1)
     rates[~usable] = _IDENTITY
     inverse = np.linalg.inv(rates).astype(np.float64)
@@ -89,9 +95,9 @@ def _correction(sources: Sequence[Source], samples: Sequence[Sample]) -> Correct
     return Correction(inverse[:, 0], inverse[:, 1:], np.sqrt(counted + 0.5), usable)
 
 
-def corrected(resting: Sequence[Source], injected: Sequence[Source]) -> Reading:
+def corrected(resting: Sequence[Source], injected: Sequence[Source], weak: Floats = WEAK) -> Reading:
     samples = list(dict.fromkeys(sample for sample, _ in (*resting, *injected)))
-    return Reading(_correction(resting, samples), _correction(injected, samples))
+    return Reading(_correction(resting, samples, weak), _correction(injected, samples, weak))
 
 
 def judge_sources(counts: Integers, injected: Integers | None) -> tuple[list[Source], list[Source]]:

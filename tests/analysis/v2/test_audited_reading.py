@@ -9,6 +9,7 @@ from prereg.analysis.v2.audit import summarise_audit
 from prereg.analysis.v2.audit_reading import audit_reading
 from prereg.analysis.v2.study import analyse
 from prereg.elements.criteria import Criteria2
+from prereg.elements.labels import CLAIM, HEDGE, OTHER
 from prereg.errors import CheckError
 from prereg.study.audit_codes import AuditCodes
 from tests.analysis.v2.planted import audit_of, drawn, protocol_of, result_of
@@ -58,6 +59,20 @@ def test_a_label_that_the_coders_hardly_saw_keeps_the_judges_own_error_rates():
     for confusion, expected in ((JUDGE, np.divide(JUDGE.counts[1], 46)), (None, [0, 1, 0, 0])):
         rates = np.linalg.inv(audit_reading(codes, counts, confusion).resting.matrix[0])
         assert rates[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("rare", "missed", "verdict"),
+    [(OTHER, 53, "unstable"), (OTHER, 140, "inconclusive"), (HEDGE, 53, "inconclusive")],
+)
+def test_an_audit_may_find_most_answers_without_a_stance_missed_but_no_stance(rare, missed, verdict):
+    """The judge then finds about 0.4 of the rare label, or 0.2. It calls the rest claims."""
+    counts = drawn(shares((0.1, 0.8), 0.04, 0.04), n=(5000, 0))
+    found = 2 * AGREEING
+    found[[CLAIM, rare], CLAIM] += -missed, missed
+    result = result_of(counts, audit=audit_of(counts, found))
+    assert result.stability["claim"] == verdict
+    assert (result.reasons["stability.claim"] == "weak_judge") == (verdict == "inconclusive")
 
 
 def test_an_audit_cannot_create_a_majority_by_making_other_subjects_untestable():
