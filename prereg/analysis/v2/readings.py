@@ -95,7 +95,7 @@ def _correction(sources: Sequence[Source], samples: Sequence[Sample], weak: Floa
     return Correction(inverse[:, 0], inverse[:, 1:], np.sqrt(counted + 0.5), usable)
 
 
-def corrected(resting: Sequence[Source], injected: Sequence[Source], weak: Floats = WEAK) -> Reading:
+def corrected(resting: Sequence[Source], injected: Sequence[Source], *, weak: Floats = WEAK) -> Reading:
     samples = list(dict.fromkeys(sample for sample, _ in (*resting, *injected)))
     return Reading(_correction(resting, samples, weak), _correction(injected, samples, weak))
 
