@@ -211,7 +211,7 @@ def test_progress_moves_before_any_answer_has_ended():
     request = Request(loaded.prompt(Wording("w", "Hi")), None, range(48))
     sampled = loaded.sample([request], Sampling(max_new_tokens=4, top_k=1), progress)
     assert set(lengths(sampled)) == {4}
-    assert steps == [(1, 1), (2, 1), (3, 1), (4, 45)]
+    assert steps == [(1, 1), (2, 1), (3, 1), *[(4, 1)] * 45]
 
 
 def test_the_probe_reads_shared_beginnings_once_and_in_float32():
