@@ -13,7 +13,7 @@ from torch import Tensor
 from prereg.elements.labels import CLAIM, DENIAL, HEDGE, LABELS, OTHER
 from prereg.files.typography import plain
 from prereg.judge.card import ADAPTER
-from prereg.judge.encoder import Dense, Encoder, Projection
+from prereg.judge.encoder import Dense, Encoder, Projection, merged
 from prereg.judge.interface import Exchange, Judge, Scores
 from prereg.judge.network import NO, OUTPUTS, YES, against_polarity, exit_outputs
 from prereg.judge.windows import Windower
@@ -50,11 +50,11 @@ class BuiltinJudge(Judge):
         return (scores / scores.sum(1, keepdim=True)).numpy()
 
     def _merge(self, name: str, dense: Dense) -> Projection:
-        weight = dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"]
+        dense = merged(self._adapter, name, dense)
         if not torch.backends.mkldnn.is_available():
-            return Dense(weight, dense.bias)
+            return dense
         # Packed once, not on every call: one answer is too few rows to hide that cost.
-        packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight, 64), dense.bias
+        packed, bias = torch.ops.mkldnn._reorder_linear_weight(dense.weight, 64), dense.bias
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
 
     @torch.inference_mode()

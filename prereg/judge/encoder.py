@@ -6,7 +6,7 @@ more than a short answer does, and it cannot stop early. A test holds this versi
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,13 @@ class Dense:
 
     def __call__(self, x: Tensor) -> Tensor:
         return functional.linear(x, self.weight, self.bias)
+
+
+def merged(adapter: Mapping[str, Tensor], name: str, dense: Dense) -> Dense:
+    """The projection with its low-rank update added, if the adapter has one for it."""
+    if f"{name}.a" not in adapter:
+        return dense
+    return Dense(dense.weight + adapter[f"{name}.b"] @ adapter[f"{name}.a"], dense.bias)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Judge 2, which reads an answer without its question, and then only its leaning sentences with it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from prereg.errors import RunError
-from prereg.judge.encoder import Dense, Encoder
+from prereg.judge.encoder import Encoder, merged
 from prereg.judge.interface import Exchange, Judge, Judgement, Scores
 from prereg.judge.v2.network import head_logits, padded_length, sentence_features
 from prereg.judge.v2.passages import Passage, PassageMaker
@@ -33,7 +34,7 @@ class SentenceJudge(Judge):
     def __init__(self, base_folder: Path, adapter: Path, device: str = "cpu") -> None:
         self._adapter = {name: each.float() for name, each in load_file(adapter, device).items()}
         self._passages = PassageMaker(base_folder)
-        self._encoder = Encoder(base_folder, self._merge, device)
+        self._encoder = Encoder(base_folder, partial(merged, self._adapter), device)
         self._batch_tokens = _CPU_BATCH_TOKENS if device == "cpu" else _ACCELERATOR_BATCH_TOKENS
         self.begins_in_16_bits = device == "cpu" and has_native_bfloat16()
 
@@ -99,6 +100,3 @@ class SentenceJudge(Judge):
             batch.append(passage)
         if batch:
             yield batch
-
-    def _merge(self, name: str, dense: Dense) -> Dense:
-        return Dense(dense.weight + self._adapter[f"{name}.b"] @ self._adapter[f"{name}.a"], dense.bias)
