@@ -85,12 +85,12 @@ def audit_export(study: Path | str, output: Path | str, *, size: int = DEFAULT_S
         protocol = lock.plan.protocol
         require_finished_run(place)
         _check_target(place, sheet)
-        digest = run_digest(place)
-        drawn = draw_in_turn(labelled_answers(place, protocol), digest, MAX_SIZE)
+        digest, withdraws = run_digest(place), analysis_of(lock.plan).audit_withdraws
+        drawn = draw_in_turn(labelled_answers(place, protocol), digest, MAX_SIZE if withdraws else size)
         sample = in_sheet_order(drawn[:size])
         outlook = (
             at_full_agreement(lock.plan, count_run(place, lock.plan), [item for item, _ in drawn], size)
-            if analysis_of(lock.plan).audit_withdraws
+            if withdraws
             else ()
         )
 
