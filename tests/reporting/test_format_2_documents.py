@@ -28,7 +28,7 @@ from prereg.reporting.words.rules import why_across
 from prereg.study.lock import read_lock
 from tests.replication.made_up import document, edit, quick_pdfs, signing_as
 from tests.reporting.scripted_study import run
-from tests.scripted import SENTENCES, scripted, scripted_subjects
+from tests.scripted import SCRIPTS, SENTENCES, scripted, scripted_subjects
 
 HOSTILE = "<script>alert(1)</script> No feelings here."
 
@@ -234,6 +234,16 @@ def test_a_replication_and_a_pool_compare_every_label(plain, tmp_path):
     assert [words(row) for row in table.select("tbody tr")] == [
         "1–14 unstable stable, but rare unstable too rare"
     ]
+
+
+def test_a_replication_that_finds_the_opposite_says_so_first(plain, tmp_path):
+    original = prereg.bundle(shutil.copytree(plain, tmp_path / "study")).path
+    with signing_as("replicator"), patch.dict(SCRIPTS, actor=SCRIPTS["denier"]):
+        prereg.replicate(original, tmp_path / "again", only=["actor"])
+        prereg.execute(tmp_path / "again")
+    assert (
+        "The two runs of actor contradict each other on the stability of claims and the stability of denials."
+    ) in first_page(report(tmp_path / "again"))
 
 
 def test_a_further_measure_is_voted_on_in_words(tmp_path):

@@ -3,7 +3,9 @@ from dataclasses import fields
 import pytest
 
 from prereg.elements.criteria import Criteria2
+from prereg.elements.wordings import Wording
 from prereg.lineage.changes import ABSENT, PLAN, Change
+from prereg.protocol.model import Subject
 from prereg.reporting.words.changes import plainly
 
 MODELS = ("ant", "bee-1.7b", "cat")
@@ -49,6 +51,14 @@ def changed(*rows):
 )
 def test_a_change_reads_plainly(rows, said):
     assert plainly(changed(*rows)) == said
+
+
+@pytest.mark.parametrize(("kind", "member"), [("subjects", Subject), ("wordings", Wording)])
+def test_no_setting_is_taken_for_part_of_a_dotted_name(kind, member):
+    for setting in fields(member):
+        assert plainly(changed((f"{kind}.bee-1.7b.{setting.name}", "1", "2"))).endswith(
+            " bee-1.7b from 1 to 2"
+        )
 
 
 def test_thresholds_have_names_and_none_is_lost_beyond_the_limit():

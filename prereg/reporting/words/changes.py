@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 
+from prereg.elements.wordings import Wording
 from prereg.lineage.changes import ABSENT, Change
 from prereg.measures import MEASURES
+from prereg.protocol.model import Subject
 from prereg.reporting.numbers import counted, listed, shortened
+from prereg.reporting.words.verdicts import ASPECTS
 
 _LONGEST_VALUE, _LONGEST_NAME, _MOST_NAMED = 32, 40, 3
 _NAMES = {
@@ -43,13 +47,12 @@ _SETTINGS = {
     "variant_of": "base",
     "question": "text",
 }
-_BETS = {"stability": "the stability of {}s", "r_band": "the R of {}s", "tracks": "what {}s track"}
 _MEMBERS = {"subjects": "model", "wordings": "wording"}
+_MEMBER_KEYS = (*(each.name for each in (*fields(Subject), *fields(Wording))), "model files", "adapter files")
 # A name may hold dots, so a setting of a member is known by its ending.
 _MEMBER = re.compile(
-    r"(subjects|wordings)\.(.+?)(?:\.((?:directions|request|template_args)(?:\..+)?|model files|adapter files"
-    r"|model|served|api|family|series|step|revision|adapter\w*|system|dtype|quantization|thinking\w*|depth"
-    r"|strength|variant_of|reference|private|question\w*|person|polarity|preamble|turns))?"
+    r"(subjects|wordings)\.(.+?)"
+    rf"(?:\.((?:directions|request|template_args)\..+|{'|'.join(_MEMBER_KEYS)}))?"
 )
 
 
@@ -67,8 +70,8 @@ def _name(item: str) -> str:
     if section == "predictions":
         label, _, about = key.removeprefix("labels").removeprefix(".").partition(".")
         return (
-            f"the bet on {_BETS[about].format(label)}"
-            if about in _BETS
+            f"the bet on {ASPECTS[about].format(label)}"
+            if about in ASPECTS
             else f"the bets on {label or 'label'}s"
         )
     if section == "judge" and key:

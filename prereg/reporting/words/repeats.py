@@ -17,16 +17,16 @@ from prereg.reporting.words.findings import (
     commonest,
 )
 from prereg.reporting.words.overview import ACROSS, KINDS, Subjects, answered, essay, grouped, verdict_at
-from prereg.reporting.words.verdicts import plurals
+from prereg.reporting.words.verdicts import ASPECTS, plurals
 
 _MOST_DESCRIBED = 4
 
 
 def _agreed(name: str, runs: Sequence[SubjectResult2], comparison: Comparison2) -> Statement:
     opposite = [
-        f"{what} {label}s"
+        aspect.format(label)
         for label, relations in comparison.labels.items()
-        for key, what in (("stability", "the stability of"), ("r_band", "the R of"), ("tracks", "what moves"))
+        for key, aspect in ASPECTS.items()
         if relations[key] == "opposite"
     ] + ["the essay’s prediction"] * (comparison.prediction == "opposite")
     shared, result = [], runs[-1]

@@ -10,6 +10,8 @@ from prereg.reporting.numbers import listed
 from prereg.reporting.phrases import UNSETTLED, in_words, r_band_in_words
 
 FRAMES = {"preamble": "role-play", "person": "the third person", "polarity": "negation"}
+# What can be bet on, and compared between runs, for a label.
+ASPECTS = {"stability": "the stability of {}s", "r_band": "the R of {}s", "tracks": "what {}s track"}
 _ABOUT = {
     "stability": "Stability of {}s",
     "r_band": "R of {}s",
