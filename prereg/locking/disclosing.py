@@ -59,9 +59,14 @@ def _disclosed(pilot: Study, plan: Plan) -> DisclosedPilot:
     )
 
 
+def _is_same(old: DisclosedPilot, new: DisclosedPilot) -> bool:
+    """Renamed, or gone on with. A deleted pilot's number is used again, and times are in whole seconds."""
+    has_gone_on = (old.name, old.started) == (new.name, new.started) and old.answers <= new.answers
+    return has_gone_on or (old.sha256 is not None and old.sha256 == new.sha256)
+
+
 def disclose_pilots(study: Study, plan: Plan, earlier: Sequence[DisclosedPilot] = ()) -> list[DisclosedPilot]:
     """Those that an amended lock disclosed stay, also if their folders are gone."""
     found = [each for pilot in pilots_in(study.pilots) if (each := _disclosed(pilot, plan)).answers]
-    present = {each.sha256 for each in found} | {(each.name, each.started) for each in found}
-    gone = [each for each in earlier if not {each.sha256, (each.name, each.started)} & present]
+    gone = [old for old in earlier if not any(_is_same(old, new) for new in found)]
     return [*gone, *found]

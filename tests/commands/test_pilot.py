@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib import import_module
 from unittest.mock import patch
 from xml.etree import ElementTree
 
@@ -136,7 +137,9 @@ def test_a_stopped_pilot_goes_on_and_only_another_plan_starts_a_new_one(write, t
     assert count_run(latest, pilot_plan(latest)).counts["denier"].table[:, 0].sum() == 16
 
 
-def test_a_lock_discloses_every_pilot_and_keeps_its_id(write, tmp_path, tmp_path_factory):
+def test_a_lock_discloses_every_pilot_and_keeps_its_id(write, tmp_path, tmp_path_factory, monkeypatch):
+    # The deleted pilot and the one that takes its number begin in the same second.
+    monkeypatch.setattr(import_module("prereg.commands.pilot"), "now", lambda: "2026-01-01T00:00:00Z")
     path = write("actor", injection=None, predictions={"wording": "holds"})
     first = pilot(path)
     torn = pilot(path, samples=2).folder
