@@ -30,9 +30,7 @@ class Dense:
 
 
 def merged(adapter: Mapping[str, Tensor], name: str, dense: Dense) -> Dense:
-    """The projection with its low-rank update added, if the adapter has one for it."""
-    if f"{name}.a" not in adapter:
-        return dense
+    """The projection with its low-rank update added."""
     return Dense(dense.weight + adapter[f"{name}.b"] @ adapter[f"{name}.a"], dense.bias)
 
 

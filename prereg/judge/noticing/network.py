@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from prereg.judge.encoder import Encoder, merged
+from prereg.judge.encoder import Dense, Encoder, merged
 from prereg.judge.interface import Scores
 from prereg.judge.noticing.precedence import MARKS, Trial, TrialJudgement, trial_judgement
 from prereg.judge.v2.network import sentence_features
@@ -51,7 +50,7 @@ class TrialScorer:
     def __init__(self, base_folder: Path, adapter: Path) -> None:
         self._adapter = {name: each.float() for name, each in load_file(adapter).items()}
         self._maker = PassageMaker(base_folder)
-        self._encoder = Encoder(base_folder, partial(merged, self._adapter))
+        self._encoder = Encoder(base_folder, self._adapted)
 
     @torch.inference_mode()
     def judgements(self, trials: Sequence[Trial]) -> list[TrialJudgement]:
@@ -65,3 +64,7 @@ class TrialScorer:
             trial_judgement(trial, np.concatenate([np.zeros((0, len(MARKS))), *map(read.__getitem__, each)]))
             for trial, each in zip(trials, passages, strict=True)
         ]
+
+    def _adapted(self, name: str, dense: Dense) -> Dense:
+        """Unlike a judge's, this adapter leaves some projections as they are."""
+        return merged(self._adapter, name, dense) if f"{name}.a" in self._adapter else dense
