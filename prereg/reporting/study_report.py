@@ -12,6 +12,7 @@ from prereg.reporting.editions import EDITIONS
 from prereg.reporting.glance import study_figure
 from prereg.reporting.result_view import gap_figure, r_figure
 from prereg.reporting.series_view import SeriesView
+from prereg.reporting.stated import stated_predictions
 from prereg.reporting.subject_view import models_figure
 from prereg.study.counting import RunCounts
 from prereg.study.lock import Lock
@@ -74,6 +75,7 @@ def report_context(report: ReportInput) -> dict[str, object]:
         "overall": report.results.overall,
         "audit": report.audit.summary if report.audit else None,
         "coders": report.audit.codes.who if report.audit else (),
+        "stated": stated_predictions(plan, report.results, report.predictions),
         "views": views,
         "cosignatures": report.cosignatures,
         "pilots": report.pilots,

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from made_up import (
     HOLDS,
     check_named,
+    document,
     edit,
     fake_weights,
     finish,
@@ -156,6 +157,25 @@ def test_a_change_that_was_undone_stays_on_page_1_with_each_plans_verdicts(own_s
         "holds across models (holds for ant and bee)",
     ]
     assert [page.index(each) for each in said] == sorted(page.index(each) for each in said)
+
+
+def test_page_1_spells_out_only_the_predictions_that_fared_otherwise(tmp_path):
+    bets = {"stability": "unstable", "tracks": "prompt"}
+    predictions = {
+        "wording": "holds",
+        "labels": {"claim": bets, "hedge": {"tracks": "prompt"}, "denial": bets},
+    }
+    synthetic.lock_study(tmp_path, document(format=2, predictions=predictions))
+    finish(tmp_path)
+    amend(tmp_path, reseed)
+    finish(tmp_path, seed=3, claims=HOLDS)
+    found = prereg.verify(tmp_path)
+    turned = [then for then in found.earlier_plans[0].predictions if then not in found.predictions]
+    assert [each.key for each in turned] == ["wording", "labels.claim.stability", "labels.denial.stability"]
+    opening, _, rest = page_text(tmp_path / "report" / "report.html").partition("The verdicts below")
+    assert opening.count("prediction “") == 3 and "other 3 predictions fared as they do below" in opening
+    assert all(f"“{each.statement}”: {each.outcome} across models" in opening for each in turned)
+    assert rest.count("prediction “") == 6
 
 
 def test_a_half_finished_run_gives_the_verdicts_of_the_subjects_that_had_finished(own_study):

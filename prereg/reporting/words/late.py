@@ -8,9 +8,11 @@ from prereg.lineage.changes import ABSENT, Change
 from prereg.lineage.late import LateAmendment
 from prereg.reporting.numbers import counted, listed, shortened
 from prereg.reporting.phrases import in_words
-from prereg.reporting.stated import stated_predictions
+from prereg.reporting.stated import StatedPrediction, stated_predictions
 
 _LONGEST_VALUE = 60
+# More predictions than this, each with every model's outcome, would fill page 1.
+_MOST_REPEATED = 2
 
 
 def _change(change: Change) -> str:
@@ -35,7 +37,7 @@ def _by_subject(verdicts: Mapping[str, str], most: int | None) -> str:
     )
 
 
-def _settled(step: LateAmendment, most: int | None) -> Iterator[str]:
+def _settled(step: LateAmendment, most: int | None, below: Sequence[StatedPrediction]) -> Iterator[str]:
     assert step.results
     results, partly = step.results, bool(step.unfinished)
 
@@ -43,19 +45,29 @@ def _settled(step: LateAmendment, most: int | None) -> Iterator[str]:
         each = _by_subject(subjects, most)
         return each if partly else f"{in_words(overall)} across models ({each})"
 
+    def fared(bet: StatedPrediction) -> object:
+        return bet.statement, bet.criterion, bet.subjects, partly or bet.outcome
+
     essay = {name: result.prediction for name, result in results.subjects.items()}
     found = verdict(results.overall.prediction, essay)
     yield f"Under lock {step.parent.id}, the essay's prediction: {found}."
-    for bet in stated_predictions(step.parent.plan, results, step.predictions):
+    bets = stated_predictions(step.parent.plan, results, step.predictions)
+    differing = [bet for bet in bets if fared(bet) not in map(fared, below)]
+    repeated = len(bets) - len(differing)
+    for bet in differing if repeated > _MOST_REPEATED else bets:
         assert bet.outcome
         yield f"The authors' prediction “{bet.statement}”: {verdict(bet.outcome, bet.subjects)}."
+    if repeated > _MOST_REPEATED:
+        yield f"The authors' {'other ' * bool(differing)}{repeated} predictions fared as they do below."
 
 
-def earlier_verdicts(step: LateAmendment, most: int | None = None) -> str:
-    """`most` limits the subjects that one list names."""
+def earlier_verdicts(
+    step: LateAmendment, most: int | None = None, below: Sequence[StatedPrediction] = ()
+) -> str:
+    """`most` limits the subjects that one list names. `below` are outcomes that the page goes on to give."""
     if not step.keeps_counts:
         return f"This amendment keeps no counts, so what lock {step.parent.id} gave is not on record."
-    sentences = list(_settled(step, most)) if step.results else []
+    sentences = list(_settled(step, most, below)) if step.results else []
     if step.unfinished:
         states = [
             f"{name} ({counted(each.answers, 'answer')}"
