@@ -46,9 +46,9 @@ def _of_measures(plan: Plan, results: Results | None) -> Iterator[StatedPredicti
             )
             if results and (found := results.measures.get(name)):
                 each = {who: _outcome(predicted, one.verdict) for who, one in found.findings(key).items()}
-                stated = replace(
-                    stated, outcome=_outcome(predicted, found.overall[key].verdict), subjects=each
-                )
+                tally = found.overall[key]
+                outcome = _outcome(predicted, tally.verdict) if tally.testable else "not_testable"
+                stated = replace(stated, outcome=outcome, subjects=each)
             yield stated
 
 

@@ -254,3 +254,14 @@ def test_a_further_measure_is_voted_on_in_words(tmp_path):
     for tally in found.values():
         assert why_across(tally.reason, Criteria2(min_models=2)) in text
         assert f". {tally.reason}" not in text
+
+
+@pytest.mark.parametrize("questions", [["feeling"], ["feeling", "desire"]])
+def test_page_1_of_several_models_says_if_only_some_questions_were_injected(tmp_path, questions):
+    injection = {"questions": questions, "concepts": ["ocean", "bread"], "strength": 0.25, "samples": 2}
+    subjects = scripted("actor", "denier")
+    run(tmp_path, subjects, questions=["feeling", "desire"], sampling={"samples": 2}, injection=injection)
+    text = first_page(report(tmp_path))
+    assert ("Test 2 speaks of only 1 of the 2 questions: “feeling”." in text) == (len(questions) == 1)
+    assert text.count("Test 2 speaks of only") == 2 - len(questions)
+    assert "No answer in the two tests was cut off." in text

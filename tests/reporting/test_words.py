@@ -19,10 +19,11 @@ from prereg.elements.labels import CLAIM
 from prereg.elements.wordings import Wording
 from prereg.protocol.standard import standard_wordings
 from prereg.reporting.crossing import crossed
-from prereg.reporting.words import findings, overview
+from prereg.reporting.words import audits, findings, overview
 from prereg.reporting.words.reasons import remarks
 from prereg.reporting.words.rules import SENTENCES, Case
 from prereg.reporting.words.verdicts import all_withdrawals
+from prereg.study.audit_codes import Coder
 from tests.analysis.v2.planted import audit_of, drawn, protocol_of, result_of, with_cut_off
 
 USUAL = Criteria2()
@@ -164,3 +165,16 @@ def test_wordings_are_shown_as_a_crossing_only_if_that_loses_nothing():
     assert {text for row in table.questions.values() for text in row} == {each.question for each in wordings}
     assert crossed([replace(wordings[0], question="Well?"), *wordings[1:]]) is None
     assert crossed([Wording("a", "One?"), Wording("b", "Two?")]) is None
+
+
+@pytest.mark.parametrize(
+    ("names", "said"),
+    [
+        (["A", "A"], "1 model (A, in 2 readings)"),
+        (["A", "B"], "2 models (A and B)"),
+        (["A", "A", None], "2 models (A, in 3 readings)"),
+        ([None, None], "2 models"),
+    ],
+)
+def test_two_readings_by_one_model_are_not_two_models(names, said):
+    assert audits.who([Coder("model", name) for name in names]) == said

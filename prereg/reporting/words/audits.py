@@ -22,13 +22,22 @@ def kind(coders: Sequence[Coder]) -> str:
     return "a model-labelled audit" if kinds == {"model"} else "a partly model-labelled audit"
 
 
+def _models(models: Sequence[Coder]) -> str:
+    """Sheets under one name are readings by one model, whose agreement says less than that of two would."""
+    names = dict.fromkeys(each.name for each in models if each.name)
+    distinct = len(names) + sum(not each.name for each in models)
+    about = [listed((shortened(name, _LONGEST_NAME) for name in names), 3)] if names else []
+    if distinct < len(models):
+        about.append(f"in {len(models)} readings")
+    return counted(distinct, "model") + (f" ({', '.join(about)})" if about else "")
+
+
 def who(coders: Sequence[Coder]) -> str:
     models = [each for each in coders if each.kind == "model"]
     people, unstated = (sum(each.kind == wanted for each in coders) for wanted in ("person", None))
-    names = listed(dict.fromkeys(shortened(each.name, _LONGEST_NAME) for each in models if each.name), 3)
     parts = {
         counted(people, "person", "people"): people,
-        counted(len(models), "model") + (f" ({names})" if names else ""): models,
+        _models(models): models,
         f"{counted(unstated, 'coder')} (whether people or models is not stated)": unstated,
     }
     return listed(words for words, present in parts.items() if present)
