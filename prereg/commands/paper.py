@@ -48,6 +48,7 @@ def _report_html(evidence: Evidence) -> str | None:
         signer=signers.get("report", signers["lock"]),
         registrations=evidence.registrations,
         cosignatures=evidence.cosignatures,
+        declared=evidence.declared,
     )
     return render_html(*report_document(*contents))
 
@@ -100,7 +101,9 @@ def paper(path: Path | str = ".", output: Path | str = "paper", *, progress: Pro
     lock, doses = evidence.lineage.lock, evidence.run_counts.doses if evidence.run_counts else {}
     audit = Audit(evidence.codes, evidence.audit) if evidence.codes and evidence.audit else None
     texts = {
-        "methods.md": methods(evidence.lineage, evidence.registrations, evidence.pilots, doses, audit),
+        "methods.md": methods(
+            evidence.lineage, evidence.registrations, evidence.pilots, doses, audit, evidence.declared
+        ),
         "study.bib": bibtex(lock, evidence.registrations),
         "CITATION.cff": cff(lock, evidence.registrations),
     }

@@ -20,6 +20,7 @@ from prereg.reporting.study_report import ReportInput
 from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, read_audit
 from prereg.study.count_files import controls_csv, counts_csv
 from prereg.study.counting import RunCounts, count_run, read_subject_runs
+from prereg.study.declared import DECLARED_FILE, read_declared
 from prereg.study.guard import sole_writer
 from prereg.study.layout import Study
 from prereg.study.lock import read_run_log
@@ -77,6 +78,11 @@ def _require_sources(study: Study) -> None:
                 f"report/{name} was made from the folder {source.name}/, which is not here, so a new report "
                 "would lose it. Restore that folder, or move report/ away to render without it."
             )
+    if (study.report / DECLARED_FILE).exists() and not study.deviations.exists():
+        raise InputError(
+            f"report/{DECLARED_FILE} was made from {study.deviations.name}, which is not here, so a new "
+            "report would lose it. Restore that file, or leave an empty one to render without it."
+        )
 
 
 def _earlier_rules(lineage: Lineage, run_counts: RunCounts, codes: AuditCodes | None) -> EarlierRules | None:
@@ -98,6 +104,7 @@ def report_contents(
     signer: str,
     registrations: Sequence[Registration],
     cosignatures: Sequence[Cosignature],
+    declared: Sequence[str] = (),
 ) -> tuple[ReportInput, History]:
     """All that a report says, worked out from the counts. It has no attachments yet."""
     lock, plan = lineage.lock, lineage.lock.plan
@@ -118,6 +125,7 @@ def report_contents(
         audit=run_audit(plan, run_counts, codes) if codes else None,
         cosignatures=cosignatures,
         pilots=pilots_of(study.lock, lineage),
+        declared=declared,
     )
     comparisons = compare(lineage.original, finished) if lineage.original else {}
     return contents, History(finished, comparisons, _earlier_rules(lineage, run_counts, codes), registrations)
@@ -131,6 +139,7 @@ def _data_files(study: Study, contents: ReportInput, history: History) -> dict[s
         ORIGINAL_CRITERIA_FILE: earlier and earlier.results,
         REGISTRATIONS_FILE: history.registrations,
         COSIGNATURES_FILE: contents.cosignatures,
+        DECLARED_FILE: contents.declared,
     }
     return {
         study.results.name: stored_bytes(contents.results, format),
@@ -163,6 +172,7 @@ def report(study: Path | str = ".", *, progress: Progress = SILENT) -> Reported:
             signer=signer.fingerprint,
             registrations=read_registrations(place, lineage),
             cosignatures=read_cosignatures(place, lineage.locks),
+            declared=read_declared(place, lock.format),
         )
         data = _data_files(place, contents, history)
         # A first report saves its numbers before rendering can fail; an earlier one stays whole until then.
@@ -203,6 +213,7 @@ def _write(study: Study, files: dict[str, bytes]) -> None:
         ORIGINAL_CRITERIA_FILE,
         REGISTRATIONS_FILE,
         COSIGNATURES_FILE,
+        DECLARED_FILE,
     ):
         (study.report / name).unlink(missing_ok=True)
     for name, content in files.items():

@@ -61,6 +61,7 @@ class Entry(Filed):
     run_counts: RunCounts
     codes: AuditCodes | None
     cosigners: frozenset[str] = frozenset()
+    declared: tuple[str, ...] = ()
 
 
 def read_index(registry: Path) -> Index:
@@ -110,6 +111,7 @@ def read_entry(path: Path) -> Entry:
         found.run_counts,
         found.codes,
         frozenset(each.signer for each in found.cosignatures),
+        found.declared,
     )
 
 

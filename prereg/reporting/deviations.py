@@ -1,6 +1,6 @@
 """Where a study departs from the standard set-up, and where its run departs from its lock."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from prereg.elements.criteria import Criteria
@@ -63,6 +63,10 @@ def plan_deviations(plan: Plan) -> Iterator[Deviation]:
         yield Deviation("Replication", f"This study replicates lock {lock_id(plan.replicates.lock)}.")
     yield from _changed_materials(plan.protocol)
     yield from _changed_thresholds(plan.protocol.criteria)
+
+
+def declared_deviations(declared: Iterable[str]) -> Iterator[Deviation]:
+    return (Deviation("Declared by the authors", text) for text in declared)
 
 
 def run_deviations(protocol: Protocol, log: RunLog, runs: Mapping[str, SubjectRun]) -> Iterator[Deviation]:

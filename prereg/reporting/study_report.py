@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prereg.analysis.audit_results import Audit
 from prereg.analysis.v1.results import AssessedPrediction, Results
 from prereg.reporting.design import design_context
-from prereg.reporting.deviations import Deviation, plan_deviations, run_deviations
+from prereg.reporting.deviations import Deviation, declared_deviations, plan_deviations, run_deviations
 from prereg.reporting.document import Rendered, render_document
 from prereg.reporting.editions import EDITIONS
 from prereg.reporting.glance import study_figure
@@ -28,6 +28,7 @@ class ReportInput:
     """`signer` is the fingerprint of the key that will sign the PDF.
 
     `deviations` lead the list on page 1; those that the lock and the run log show are added to them.
+    `declared` are the authors' own.
     """
 
     lock: Lock
@@ -42,12 +43,14 @@ class ReportInput:
     deviations: Sequence[Deviation] = ()
     cosignatures: Sequence[Cosignature] = ()
     pilots: Sequence[DisclosedPilot] = ()
+    declared: Sequence[str] = ()
 
 
 def _deviations(report: ReportInput) -> list[Deviation]:
     plan = report.lock.plan
     found = [
         *report.deviations,
+        *declared_deviations(report.declared),
         *plan_deviations(plan),
         *run_deviations(plan.protocol, report.run_log, report.subject_runs),
     ]

@@ -61,6 +61,10 @@ class Study:
         return self.root / "cosignatures"
 
     @property
+    def deviations(self) -> Path:
+        return self.root / "deviations.txt"
+
+    @property
     def pilots(self) -> Path:
         return self.root / "pilot"
 

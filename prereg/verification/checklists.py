@@ -49,6 +49,7 @@ STUDY_CHECKS: Checks = (
     ("audit", report_checks.audit_recomputes),
     ("pdf_signature", report_checks.pdf_is_signed),
     ("pdf_contents", report_checks.pdf_carries_the_results),
+    ("deviations", report_checks.deviations_are_declared),
     ("amendments", amendment_checks.amendments_hide_nothing),
     ("registration", lineage_checks.registrations_are_signed),
     ("cosignatures", cosignature_checks.cosignatures_are_sound),
@@ -61,6 +62,7 @@ LONE_PDF_CHECKS: Checks = (
     ("beacon", beacon_checks.attached_beacon_is_signed),
     ("results", pdf_checks.attached_results_recompute),
     ("audit", pdf_checks.attached_audit_recomputes),
+    ("deviations", report_checks.deviations_are_declared),
     ("amendments", amendment_checks.attached_lock_names_its_parent),
     ("cosignatures", cosignature_checks.attached_cosignatures_are_sound),
 )

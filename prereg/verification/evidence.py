@@ -112,6 +112,7 @@ class Evidence:
     pdf: SignedPdf | None = None
     registrations: list[Registration] = field(default_factory=list)
     cosignatures: list[Cosignature] = field(default_factory=list)
+    declared: tuple[str, ...] = ()
 
     @property
     def cosigners(self) -> list[Cosignature]:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import msgspec
+
 from prereg.analysis.audit_results import Audit
 from prereg.analysis.audit_sample import draw_sample
 from prereg.analysis.compare import differences
@@ -15,6 +17,7 @@ from prereg.study.audit_codes import AUDIT_FILE, AuditCodes, run_digest
 from prereg.study.count_files import controls_csv, counts_csv
 from prereg.study.counting import labelled_answers
 from prereg.study.counts import Observed
+from prereg.study.declared import DECLARED_FILE
 from prereg.study.layout import Study
 from prereg.study.lock import CERTIFICATE_FILE, PLAN_FILE, RECORD_FILE, SIGNATURE_FILE
 from prereg.study.measure_counting import measures_document
@@ -176,3 +179,10 @@ def pdf_carries_the_results(evidence: Evidence) -> str:
     doses = needs(evidence.run_counts, "answers").doses
     require_same(attached.get(DOSES_FILE, b"{}"), doses, f"The {DOSES_FILE} in report.pdf", lock.format)
     return "report.pdf carries this lock, these counts and these results."
+
+
+def deviations_are_declared(evidence: Evidence) -> str | None:
+    if evidence.pdf is None or DECLARED_FILE not in evidence.pdf.attachments:
+        return None
+    evidence.declared = msgspec.json.decode(evidence.pdf.attachments[DECLARED_FILE], type=tuple[str, ...])
+    return "The report's signer declares: " + " ".join(f"“{text}”" for text in evidence.declared)

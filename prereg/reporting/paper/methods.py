@@ -6,7 +6,7 @@ from prereg.analysis.audit_results import Audit
 from prereg.lineage.late import late_steps
 from prereg.lineage.studies import Lineage
 from prereg.reporting.design import design_context
-from prereg.reporting.deviations import plan_deviations
+from prereg.reporting.deviations import declared_deviations, plan_deviations
 from prereg.reporting.document import render_html
 from prereg.reporting.markdown import to_markdown
 from prereg.study.pilots import DisclosedPilot
@@ -20,13 +20,14 @@ def methods(
     pilots: Sequence[DisclosedPilot],
     doses: Mapping[str, Dose],
     audit: Audit | None = None,
+    declared: Sequence[str] = (),
 ) -> str:
     """`doses` are those of the run, where there is one: a lock may hold only the rule that chooses them."""
     lock = lineage.lock
     context = design_context(lock.plan, lock.sha256) | {
         "lineage": lineage,
         "late_changes": [change for step in late_steps(lineage) for change in step.changes],
-        "deviations": list(plan_deviations(lock.plan)),
+        "deviations": [*plan_deviations(lock.plan), *declared_deviations(declared)],
         "registrations": registrations,
         "pilots": pilots,
         "doses": doses,
