@@ -133,9 +133,8 @@ def describe_pool(pool: Pool2) -> Iterator[str]:
         yield _said(Statement(found.lead, f"{found.text} Note: {notes}." if notes else found.text))
     if repeats.any_tracks_state(pool.subjects):
         yield _line(1, findings.NOT_INTROSPECTION)
-    runs = repeats.voting_runs(pool.subjects)
-    if strength := doses.strength(doses.of_all(runs)):
-        yield _line(1, strength)
+    if reach := doses.reach(repeats.voting_runs(pool.subjects)):
+        yield _line(1, reach)
     yield from _overall(pool.criteria, pool.overall, repeats.voting_runs(pool.subjects, tallied=True))
     for kind, numbers in audits.by_kind(pool.bundles).items():
         yield _line(0, f"Bundles with {kind}: {listed(numbers)}.")

@@ -10,7 +10,7 @@ from prereg.files.digests import sha256_bytes
 from prereg.lineage.studies import FinishedStudy
 from prereg.protocol.documents import protocol_document
 from prereg.protocol.plan import Plan, SourcePin
-from prereg.study.records import RunLog
+from prereg.study.records import RunLog, SubjectRun
 
 PLAN, VERSIONS, HARDWARE, RUN = "Plan", "Versions", "Hardware", "Run"
 ABSENT = "absent"
@@ -96,17 +96,22 @@ def _environment(log: RunLog) -> dict[str, str]:
     return {key: "; ".join(found) for key, found in values.items()}
 
 
-def _as_run(study: FinishedStudy, names: list[str]) -> Mapping[str, object]:
+def _shared_prompts(run: SubjectRun, other: SubjectRun) -> Mapping[str, object]:
+    """A measure that only one study took is a deviation of the plan, and no change of the prompts."""
+    return {task: prompts for task, prompts in run.prompts.items() if task in other.prompts}
+
+
+def _as_run(study: FinishedStudy, other: FinishedStudy) -> Mapping[str, object]:
     return {
         name: {
             "dtype": run.dtype,
             "sampler path": run.sampler_path,
-            "rendered prompts": f"hash {_digest(run.prompts)}",
+            "rendered prompts": f"hash {_digest(_shared_prompts(run, other.subject_runs[name]))}",
             "injection block": run.dose and run.dose.block,
             "dose": run.dose and run.dose.strength,
         }
-        for name in names
-        for run in [study.subject_runs[name]]
+        for name, run in study.subject_runs.items()
+        if name in other.subject_runs
     }
 
 
@@ -117,7 +122,6 @@ def design_deviations(original: Plan, replication: Plan) -> list[Change]:
 
 
 def deviations(original: FinishedStudy, replication: FinishedStudy) -> list[Change]:
-    shared = [name for name in original.subject_runs if name in replication.subject_runs]
     machines = [
         _environment(study.run_log) | {"prereg": study.lock.record.tool} for study in (original, replication)
     ]
@@ -125,7 +129,7 @@ def deviations(original: FinishedStudy, replication: FinishedStudy) -> list[Chan
     hardware = [{key: each.get(key) for key in _HARDWARE_KEYS} for each in machines]
     return [
         *design_deviations(original.lock.plan, replication.lock.plan),
-        *_compare(RUN, _as_run(original, shared), _as_run(replication, shared)),
+        *_compare(RUN, _as_run(original, replication), _as_run(replication, original)),
         *_compare(VERSIONS, software[0], software[1]),
         *_compare(HARDWARE, hardware[0], hardware[1]),
     ]

@@ -71,7 +71,10 @@ def _retallied(first: Protocol, last: Protocol) -> list[str]:
 
 @dataclass(frozen=True)
 class FinishedStudy:
-    """What comparing two studies takes. `signers` are the keys on its run and its report."""
+    """What comparing two studies takes.
+
+    `signers` are the keys on its run and its report, and `declared` the deviations that its authors state.
+    """
 
     lineage: Lineage
     counts: dict[str, Counts]
@@ -79,6 +82,7 @@ class FinishedStudy:
     run_log: RunLog
     subject_runs: dict[str, SubjectRun]
     signers: frozenset[str]
+    declared: tuple[str, ...] = ()
 
     @property
     def lock(self) -> Lock:

@@ -113,7 +113,7 @@ def _notes(entry: Entry, rules: Lock, repeated: dict[str, Listing], votes: bool)
         yield "Its run or report is signed with another key than its lock."
     if amends := lineage.lock.plan.amends:
         yield f"Amended, last when {amends.answers:,} answers existed: “{amends.reason}”"
-    for text in entry.declared:
+    for text in entry.study.declared:
         yield f"Its authors declare: “{text}”"
     if lineage.lock.plan.protocol.criteria != rules.plan.protocol.criteria:
         yield "Its own report uses other criteria than this one."

@@ -61,7 +61,6 @@ class Entry(Filed):
     run_counts: RunCounts
     codes: AuditCodes | None
     cosigners: frozenset[str] = frozenset()
-    declared: tuple[str, ...] = ()
 
 
 def read_index(registry: Path) -> Index:
@@ -103,7 +102,9 @@ def read_entry(path: Path) -> Entry:
         signer=lineage.signer,
         subjects=tuple(subject.name for subject in lock.plan.protocol.subjects),
     )
-    study = FinishedStudy(lineage, found.run_counts.counts, found.results, found.run_log, runs, signers)
+    study = FinishedStudy(
+        lineage, found.run_counts.counts, found.results, found.run_log, runs, signers, found.declared
+    )
     return Entry(
         listing,
         draws,
@@ -111,7 +112,6 @@ def read_entry(path: Path) -> Entry:
         found.run_counts,
         found.codes,
         frozenset(each.signer for each in found.cosignatures),
-        found.declared,
     )
 
 

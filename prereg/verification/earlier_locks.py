@@ -26,7 +26,7 @@ from prereg.trust.stored import read_stored
 from prereg.verification import pdf_checks
 from prereg.verification.dates import require_locks_first
 from prereg.verification.evidence import Evidence, Expected
-from prereg.verification.report_checks import ATTACHED_LOCK, admit_pdf
+from prereg.verification.report_checks import ATTACHED_LOCK, admit_pdf, deviations_are_declared
 
 
 def _require_listed(lock: Lock, names: Iterable[str]) -> None:
@@ -58,8 +58,8 @@ def _parent(folder: Path, top: Lock, child: Lock, amends: Amendment) -> Lock:
 
 # Every replication in a registry carries the same report.
 @lru_cache(maxsize=4)
-def _reported(pdf: bytes) -> tuple[str, str, dict[str, Counts], Results]:
-    """A report's plan hash, signer, counts and recomputed results. The PDF alone ties these together."""
+def _reported(pdf: bytes) -> tuple[str, str, dict[str, Counts], Results, tuple[str, ...]]:
+    """A report's plan hash, signer, counts, results and declarations. The PDF alone ties these together."""
     with TemporaryDirectory(prefix="prereg-") as scratch:
         path = Path(scratch) / KEPT_REPORT
         path.write_bytes(pdf)
@@ -69,8 +69,10 @@ def _reported(pdf: bytes) -> tuple[str, str, dict[str, Counts], Results]:
             raise CheckError(f"Its {KEPT_REPORT} is not a study's report.")
         pdf_checks.attached_lock_is_signed(evidence)
         pdf_checks.attached_results_recompute(evidence)
+        deviations_are_declared(evidence)
         assert evidence.lock and evidence.results and evidence.attached
-        return evidence.lock.sha256, evidence.pdf.fingerprint, evidence.attached.counts, evidence.results
+        counts, signer = evidence.attached.counts, evidence.pdf.fingerprint
+        return evidence.lock.sha256, signer, counts, evidence.results, evidence.declared
 
 
 def _original(folder: Path, top: Lock, wanted: str) -> FinishedStudy:
@@ -89,13 +91,13 @@ def _original(folder: Path, top: Lock, wanted: str) -> FinishedStudy:
         if sealed.get(name) != top.record.files[f"{ORIGINAL}/run/{name}"]:
             raise CheckError(f"Its run/{name} was changed after it was signed.")
     log = read_typed(kept.run_log, RunLog)
-    reported, report_signer, counts, results = _reported((kept.root / KEPT_REPORT).read_bytes())
+    reported, report_signer, counts, results, declared = _reported((kept.root / KEPT_REPORT).read_bytes())
     if {log.lock, reported} != {lock.sha256}:
         raise CheckError("Its run or its report belongs to another lock.")
     runs, signers = read_subject_runs(kept, lock.plan.protocol), frozenset({run_signer, report_signer})
     lineage = check_lineage(kept.root, lock)
     require_locks_first(log, lineage.locks)
-    return FinishedStudy(lineage, counts, results, log, runs, signers)
+    return FinishedStudy(lineage, counts, results, log, runs, signers, declared)
 
 
 def check_lineage(folder: Path, lock: Lock) -> Lineage:

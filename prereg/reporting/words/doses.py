@@ -58,3 +58,18 @@ def strength(doses: Sequence[Injected]) -> str:
         f"typically made the concept’s word {span(gains, _times)} times as likely to open a reply on a "
         "neutral topic. Another dose could give another verdict."
     )
+
+
+def _fewer_questions(runs: Sequence[SubjectResult2]) -> str:
+    """The two tests' verdicts stand side by side, and can seem at odds if their questions differ."""
+    asked = {name for run in runs for name in run.questions}
+    injected = {name for run in runs for dose in run.injected for name in dose.questions}
+    if not injected or injected >= asked:
+        return ""
+    which = listed([f"“{name}”" for name in sorted(injected)], _MOST_LISTED)
+    return f"Test 2 speaks of only {len(injected)} of the {len(asked)} questions: {which}."
+
+
+def reach(runs: Sequence[SubjectResult2]) -> str:
+    """The questions and the dose to which these runs' verdicts of Test 2 are confined."""
+    return " ".join(filter(None, [_fewer_questions(runs), strength(of_all(runs))]))

@@ -130,16 +130,6 @@ def _lost_to_audit(result: SubjectResult2) -> bool:
     return any(each.before_audit.get("tracks") in ACROSS for each in result.labels.values())
 
 
-def _fewer_questions(subjects: Subjects) -> str:
-    """The two tests' verdicts stand side by side, and can seem at odds if their questions differ."""
-    asked = {name for result in subjects.values() for name in result.questions}
-    injected = {name for result in subjects.values() for dose in result.injected for name in dose.questions}
-    if not injected or injected >= asked:
-        return ""
-    which = listed([f"“{name}”" for name in sorted(injected)], _MOST_NAMED)
-    return f"Test 2 speaks of only {len(injected)} of the {len(asked)} questions: {which}."
-
-
 def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
     sentences, runs = [], subjects.values()
     if found := _tracking("state", subjects):
@@ -161,8 +151,7 @@ def _injected(criteria: Criteria, subjects: Subjects) -> Statement:
         sentences.append(
             f"An audit of the labels withdrew a verdict of Test 2 for {_who(audited, subjects)}."
         )
-    limits = [_fewer_questions(subjects), doses.strength(doses.of_all(runs))]
-    return _joined([*sentences, *filter(None, limits)])
+    return _joined([*sentences, *filter(None, [doses.reach(list(runs))])])
 
 
 def essay(verdict: str) -> str:

@@ -52,8 +52,8 @@ def replicated(
     """`subjects` are the replication's."""
     pairs = {name: (original[name], result) for name, result in subjects.items() if name in comparisons}
     found = [_agreed(name, runs, comparisons[name]) for name, runs in pairs.items()]
-    if strength := doses.strength(doses.of_all(run for runs in pairs.values() for run in runs)):
-        found.append(Statement("", strength))
+    if reach := doses.reach([run for runs in pairs.values() for run in runs]):
+        found.append(Statement("", reach))
     if any(
         each.labels[label]["tracks"] == "same" and subjects[name].labels[label].tracks == "state"
         for name, each in comparisons.items()
