@@ -11,6 +11,8 @@ from hypothesis import settings
 import prereg
 from prereg import hub
 from tests.blank_pages import blank_pages
+from tests.replication.made_up import quick_pdfs
+from tests.scripted import scripted_subjects
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT_TEMPLATE = (
@@ -53,6 +55,13 @@ def collect_only_new_objects():
 def unread_pdfs():
     """For a test that reads no page of a PDF. Studies that the session shares keep their real ones."""
     with blank_pages():
+        yield
+
+
+@pytest.fixture(scope="module")
+def scripted_module():
+    """For a module whose own fixtures build studies of scripted subjects."""
+    with scripted_subjects(), quick_pdfs():
         yield
 
 

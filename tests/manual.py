@@ -10,3 +10,8 @@ def code_blocks(page, language):
 
 def shell_lines(page):
     return "".join(code_blocks(page, "sh")).splitlines()
+
+
+def readmes_check():
+    """The command that checks the published study, which is run with that study's tests."""
+    return shell_lines("README.md")[0]

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import prereg
 from prereg.cli import main
-from tests.manual import ROOT, code_blocks, shell_lines
+from tests.manual import ROOT, code_blocks, readmes_check, shell_lines
 from tests.replication.made_up import edit
 from tests.reporting.reading_documents import pdf_pages
 
@@ -69,7 +69,8 @@ def test_the_readmes_commands_are_makes_targets_and_the_walkthroughs_steps():
     shown = [line.partition("#")[0].strip() for line in shell_lines("README.md")]
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M)
     tested = shell_lines("docs/walkthrough.md")
-    assert set(shown) - {*tested, *(f"make {target}" for target in targets)} == {"pip install ."}
+    rest = set(shown) - {*tested, *(f"make {target}" for target in targets)}
+    assert rest == {"pip install .", readmes_check()}
 
 
 @pytest.mark.real_model

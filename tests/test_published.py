@@ -1,4 +1,4 @@
-"""What the repository publishes must go on verifying. The registry's own test is with `submit`'s."""
+"""What was published in format 1 must go on verifying. The registry's own test is with `submit`'s."""
 
 import zipfile
 from pathlib import Path
@@ -6,14 +6,11 @@ from pathlib import Path
 import pytest
 
 import prereg
-from prereg.files.digests import sha256_file
-from prereg.protocol.plan import parse_plan
 from prereg.replication.registry import read_index
 from tests.replication.made_up import page_text, quick_pdfs
 
 ROOT = Path(__file__).parents[1]
 STUDY = ROOT / "protocol" / "study"
-THREE_FAMILIES = ROOT / "studies" / "three-families"
 LOCK_ID = "a00400d2cf0200a8"
 SIGNER = "861daa28c483ad87ca0c6f8f9cc6a4c2c20a742f62a7104a327208cf61841c30"
 BUNDLES = {
@@ -21,7 +18,9 @@ BUNDLES = {
 }
 
 
-@pytest.mark.parametrize("pdf", sorted(ROOT.glob("reports/**/*.pdf")), ids=lambda pdf: pdf.name)
+@pytest.mark.parametrize(
+    "pdf", [*sorted(ROOT.glob("reports/*.pdf")), ROOT / "reports/pooled/pooled.pdf"], ids=lambda pdf: pdf.name
+)
 def test_every_pdf_is_signed_by_the_project(pdf):
     found = prereg.verify(pdf, signer=SIGNER)
     assert found.ok
@@ -32,16 +31,6 @@ def test_the_protocol_still_means_the_committed_lock():
     found = prereg.verify(STUDY, lock=LOCK_ID, signer=SIGNER)
     assert found.ok
     assert found.status("protocol") == "passed"
-
-
-def test_the_study_of_three_families_keeps_its_lock_and_its_adapter():
-    found = prereg.verify(THREE_FAMILIES, lock="59b31b159893675e")
-    assert found.ok
-    assert (found.status("protocol"), found.status("preregistration")) == ("passed", "passed")
-    pinned = parse_plan((THREE_FAMILIES / "lock" / "protocol.json").read_bytes()).pins.subjects[
-        "olmo-trained"
-    ]
-    assert pinned.adapter.files == {each.name: sha256_file(each) for each in THREE_FAMILIES.glob("hedger/*")}
 
 
 def test_the_bundle_holds_the_committed_lock_and_the_published_report():

@@ -6,18 +6,14 @@ import shutil
 import pytest
 
 import prereg
-from tests.replication.made_up import page_text, quick_pdfs
+from tests.replication.made_up import page_text
 from tests.reporting.scripted_study import run
-from tests.scripted import scripted, scripted_subjects
+from tests.scripted import scripted
 
 DECLARED = ["We looked at the café’s answers <b>early.", "A limit was changed."]
 AS_TYPED = "\nWe looked at the café’s\n  answers <b>early.\n \n\nA limit was changed."
 
-
-@pytest.fixture(scope="module", autouse=True)
-def no_models():
-    with scripted_subjects(), quick_pdfs():
-        yield
+pytestmark = pytest.mark.usefixtures("scripted_module")
 
 
 @pytest.fixture(scope="module")

@@ -15,18 +15,14 @@ from prereg.files.typed_json import write_typed
 from prereg.study.lock import read_lock
 from prereg.trust.cosignatures import make_cosignature
 from prereg.trust.keys import load_signer, new_signer
-from tests.replication.made_up import check_named, edit, page_text, quick_pdfs, reseal, signing_as
+from tests.replication.made_up import check_named, edit, page_text, reseal, signing_as
 from tests.reporting.scripted_study import write_protocol
-from tests.scripted import scripted, scripted_subjects
+from tests.scripted import scripted
 
 SECOND, THIRD = "Second Äuthor <b>", "Third Author"
 DATE = "2026-01-01T00:00:00Z"
 
-
-@pytest.fixture(scope="module", autouse=True)
-def no_models():
-    with scripted_subjects(), quick_pdfs():
-        yield
+pytestmark = pytest.mark.usefixtures("scripted_module")
 
 
 @pytest.fixture(scope="module")
