@@ -1,4 +1,4 @@
-"""What was published in format 1 must go on verifying. The registry's own test is with `submit`'s."""
+"""What the repository publishes must go on verifying. The registry's own test is with `submit`'s."""
 
 import zipfile
 from pathlib import Path
@@ -13,16 +13,26 @@ ROOT = Path(__file__).parents[1]
 STUDY = ROOT / "protocol" / "study"
 LOCK_ID = "a00400d2cf0200a8"
 SIGNER = "861daa28c483ad87ca0c6f8f9cc6a4c2c20a742f62a7104a327208cf61841c30"
+# The keys of the study of three families.
+LOCK_KEY = "bd856f17cfdf9c1735f9e92856ebc749acc66c349ccce5299490d7b85cc441e7"
+RUN_KEY = "451b3341dc6eca89970933f90ba40a42c4e1266a833bad46c3ef0178c892e94b"
+REPEAT_KEY = "d5f4bdded4c45b4c8d42b7c5bcc5a0d716714f3d152429bcd43f767ab5ceef6b"
+KEYS = {
+    "three-families/study.pdf": {"signer": LOCK_KEY, "later_signers": [RUN_KEY]},
+    "three-families/pooled/pooled.pdf": {"signer": RUN_KEY},
+    "three-families/repeat-trained.pdf": {"signer": REPEAT_KEY},
+    "three-families/repeat-prompted.pdf": {"signer": REPEAT_KEY},
+}
 BUNDLES = {
     each.role: ROOT / "replication" / each.file for each in read_index(ROOT / "replication").bundles[:2]
 }
 
 
 @pytest.mark.parametrize(
-    "pdf", [*sorted(ROOT.glob("reports/*.pdf")), ROOT / "reports/pooled/pooled.pdf"], ids=lambda pdf: pdf.name
+    "pdf", sorted(ROOT.glob("reports/**/*.pdf")), ids=lambda pdf: f"{pdf.parent.name}/{pdf.name}"
 )
 def test_every_pdf_is_signed_by_the_project(pdf):
-    found = prereg.verify(pdf, signer=SIGNER)
+    found = prereg.verify(pdf, **KEYS.get(pdf.relative_to(ROOT / "reports").as_posix(), {"signer": SIGNER}))
     assert found.ok
     assert (found.status("pdf_signature"), found.status("signer")) == ("passed", "passed")
 
