@@ -60,7 +60,7 @@ def unread_pdfs():
 
 @pytest.fixture(scope="module")
 def scripted_module():
-    """For a module whose own fixtures build studies of scripted subjects."""
+    """Scripted subjects and quick PDFs for a whole module, its own fixtures included."""
     with scripted_subjects(), quick_pdfs():
         yield
 

@@ -6,14 +6,9 @@ from unittest.mock import Mock
 import pytest
 
 import prereg
-from tests.replication.made_up import quick_pdfs
-from tests.scripted import Scripted, scripted, scripted_subjects
+from tests.scripted import Scripted, scripted
 
-
-@pytest.fixture(autouse=True)
-def no_models():
-    with scripted_subjects(), quick_pdfs():
-        yield
+pytestmark = pytest.mark.usefixtures("scripted_module")
 
 
 def locked(folder, subjects, **changes):

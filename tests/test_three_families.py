@@ -13,7 +13,7 @@ from prereg.files.digests import sha256_file
 from prereg.protocol.plan import parse_plan
 from prereg.replication.registry import read_index
 from tests.manual import ROOT, readmes_check, shell_lines
-from tests.replication.made_up import page_text, quick_pdfs
+from tests.replication.made_up import check_named, page_text, quick_pdfs
 
 STUDY = ROOT / "studies" / "three-families"
 REPORTS = ROOT / "reports" / "three-families"
@@ -75,10 +75,9 @@ def test_the_table_of_findings_is_what_the_bundle_recomputes(verified):
 
 
 def test_verify_gives_the_declared_deviations_and_the_reports_outcomes(verified):
-    details = {check.name: check.detail for check in verified.checks}
     for paragraph in (STUDY / "deviations.txt").read_text().split("\n\n"):
-        assert " ".join(paragraph.split()) in details["deviations"]
-    assert "a model-labelled audit" in details["audit"]
+        assert " ".join(paragraph.split()) in check_named(verified, "deviations").detail
+    assert "a model-labelled audit" in check_named(verified, "audit").detail
     outcomes = {each.key: each.outcome for each in verified.predictions}
     assert outcomes["dialogue.hedge_persists"] == "not_testable"
     assert outcomes["dialogue.denial_persists"] == "inconclusive"

@@ -104,14 +104,14 @@ def report_contents(
     signer: str,
     registrations: Sequence[Registration],
     cosignatures: Sequence[Cosignature],
-    declared: Sequence[str] = (),
+    declared: tuple[str, ...] = (),
 ) -> tuple[ReportInput, History]:
     """All that a report says, worked out from the counts. It has no attachments yet."""
     lock, plan = lineage.lock, lineage.lock.plan
     results = run_results(plan, run_counts, codes)
     run_log, runs = read_run_log(study, lock), read_subject_runs(study, plan.protocol)
     finished = FinishedStudy(
-        lineage, run_counts.counts, results, run_log, runs, frozenset({run_signer, signer})
+        lineage, run_counts.counts, results, run_log, runs, frozenset({run_signer, signer}), declared
     )
     contents = ReportInput(
         lock=lock,

@@ -15,14 +15,10 @@ from prereg.study.journal import read_records
 from prereg.study.layout import Study
 from prereg.study.lock import read_lock
 from prereg.study.records import Answer
-from tests.replication.made_up import check_named, edit, packed, quick_pdfs, relock, signing_as
-from tests.scripted import scripted, scripted_subjects
+from tests.replication.made_up import check_named, edit, packed, relock, signing_as
+from tests.scripted import scripted
 
-
-@pytest.fixture(autouse=True)
-def no_models():
-    with scripted_subjects(), quick_pdfs():
-        yield
+pytestmark = pytest.mark.usefixtures("scripted_module")
 
 
 @pytest.fixture
